@@ -1,0 +1,1 @@
+"""The workstation side: learns a scene model from recordings or track archives."""
