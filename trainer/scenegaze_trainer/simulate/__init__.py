@@ -1,0 +1,9 @@
+"""A simulated street with known gaze, for the demo and the tests.
+
+Nothing here imports `scenegaze`: a mistake in the product's geometry must not cancel out
+against the same mistake in the scene that checks it.
+"""
+
+from .street import Street, Truth
+
+__all__ = ["Street", "Truth"]
