@@ -1,0 +1,3 @@
+from scenegaze.cli import main
+
+raise SystemExit(main())

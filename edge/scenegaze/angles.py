@@ -1,0 +1,28 @@
+"""The angle convention: 0 faces the camera, +90 faces image-right, 180 faces away."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+BINS = 32
+BIN_DEG = 360 / BINS
+BIN_CENTRES_DEG = np.arange(BINS) * BIN_DEG
+# Half the mean walking speed. Below it, the direction of travel says little about the head.
+WALKING_MPS = 0.7
+
+
+def wrap_deg(deg: ArrayLike) -> np.ndarray:
+    """The same angles, from -180 up to 180."""
+    return (np.asarray(deg) + 180) % 360 - 180
+
+
+def walk_deg(velocity: np.ndarray) -> np.ndarray:
+    """Walking directions of (N, 2) ground velocities (right, away from the camera)."""
+    return np.degrees(np.arctan2(velocity[:, 0], -velocity[:, 1]))
+
+
+def speed_mps(velocity: np.ndarray) -> np.ndarray:
+    return np.hypot(velocity[:, 0], velocity[:, 1])
+
+
+def is_walking(velocity: np.ndarray) -> np.ndarray:
+    return speed_mps(velocity) > WALKING_MPS

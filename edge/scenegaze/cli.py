@@ -1,0 +1,51 @@
+"""The `scenegaze` command: finds the subcommands, and turns failures into short messages."""
+
+import logging
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from importlib.metadata import entry_points, version
+
+from scenegaze import commands
+from scenegaze.errors import ScenegazeError
+
+
+def _parser(argv: list[str]) -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="scenegaze", description="Where people look, from one fixed camera, without labels."
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, action: Callable[[Namespace], None]) -> ArgumentParser:
+        command = subparsers.add_parser(name, help=action.__doc__, description=action.__doc__)
+        command.set_defaults(handler=action)
+        return command
+
+    commands.register(add)
+    if not argv or argv[0] not in subparsers.choices:  # the board's own never load the trainer
+        parser.add_argument("--version", action="version", version=version("scenegaze"))
+        for plugin in entry_points(group="scenegaze.commands"):
+            plugin.load()(add)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    logging.basicConfig(level=logging.INFO, format="scenegaze: %(message)s")
+    args = _parser(argv).parse_args(argv)
+    try:
+        args.handler(args)
+        sys.stdout.flush()
+        return 0
+    except BrokenPipeError:  # the reader has what it wanted; stop Python's own last flush too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except ScenegazeError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    print(f"scenegaze: error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,118 @@
+"""Packs the parts of a frame that may hold people into one small picture for the network.
+
+A network's cost follows its input's area, and most of a fixed camera's frame is empty. Each part is
+also scaled on its own, so far people get more pixels, and near ones fewer, than in a whole frame.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from scenegaze.boxes import clipped, corners, padded
+
+STRIDE = 32  # the network's input is a multiple of this
+PERSON_PX = 64  # people taller than this are scaled down
+_SHRINK = 0.6  # but not all the way, because near people's boxes must be finer
+_GAP_PX = 4
+_FILL = 114  # the grey that YOLO models are trained to ignore
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    """Tile i is the frame's `source[i]`, drawn at `place[i]`; both as integer corners."""
+
+    source: np.ndarray
+    place: np.ndarray
+    size: tuple[int, int]
+
+    @property
+    def area(self) -> int:
+        return self.size[0] * self.size[1]
+
+    def draw(self, frame: np.ndarray) -> np.ndarray:
+        canvas = np.full((self.size[1], self.size[0], 3), _FILL, np.uint8)
+        for (x0, y0, x1, y1), (u0, v0, u1, v1) in zip(
+            self.source.tolist(), self.place.tolist(), strict=True
+        ):
+            canvas[v0:v1, u0:u1] = cv2.resize(frame[y0:y1, x0:x1], (u1 - u0, v1 - v0))
+        return canvas
+
+    def to_frame(self, ltrb: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Canvas corners as frame corners, and whether each box is whole: inside one tile, and
+        not cut by a side of that tile other than the frame's own edge."""
+        centre = (ltrb[:, None, :2] + ltrb[:, None, 2:]) / 2
+        inside = ((self.place[:, :2] <= centre) & (centre < self.place[:, 2:])).all(2)
+        source, place = self.source[inside.argmax(1)], self.place[inside.argmax(1)]
+        zoom = (source[:, 2:] - source[:, :2]) / (place[:, 2:] - place[:, :2])
+        clearance = (ltrb - place) * (1, 1, -1, -1)
+        whole = ((clearance > 1) | (source == (0, 0, *size))).all(1) & inside.any(1)
+        return source + (ltrb - place) * np.tile(zoom, 2), whole
+
+
+def _round_up(pixels: float) -> int:
+    return -int(-pixels // STRIDE) * STRIDE
+
+
+def whole_frame(size: tuple[int, int], canvas: tuple[int, int]) -> Mosaic:
+    """All of the frame, as large as fits in `canvas`."""
+    zoom = min(canvas[0] / size[0], canvas[1] / size[1])
+    width, height = (max(1, round(side * zoom)) for side in size)
+    return Mosaic(
+        np.array([[0, 0, *size]]),
+        np.array([[0, 0, width, height]]),
+        (_round_up(width), _round_up(height)),
+    )
+
+
+def around(people: np.ndarray, size: tuple[int, int], max_area: int) -> Mosaic:
+    """Tiles round boxes that may be people, scaled down if they would cover over `max_area`."""
+    height = np.maximum(people[:, 3:], 1.5 * people[:, 2:3].clip(max=people[:, 3:]))
+    regions = corners(clipped(padded(people, height * (0.22, 0.16) + 2), size))
+    zooms = np.minimum(1, (PERSON_PX / height[:, 0]) ** _SHRINK)
+    tiles = _merge(np.column_stack([regions, zooms]).tolist())
+    source = np.array([tile[:4] for tile in tiles]).round().astype(int)
+    sides = (source[:, 2:] - source[:, :2]) * np.array([tile[4:] for tile in tiles])
+    sides *= min(1, np.sqrt(0.8 * max_area / sides.prod(1).sum()))
+    return _pack(source, np.maximum(sides.round().astype(int), 1))
+
+
+def _merge(regions: list[list[float]]) -> list[list[float]]:
+    """Joins regions (corners and zoom) wherever one tile costs no more than two."""
+
+    def cost(r: list[float]) -> float:
+        return ((r[2] - r[0]) * r[4] + _GAP_PX) * ((r[3] - r[1]) * r[4] + _GAP_PX)
+
+    tiles: list[list[float]] = []
+    while regions:
+        a = regions.pop()
+        for b in tiles:
+            if a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]:
+                both = [*map(min, a[:2], b[:2]), *map(max, a[2:], b[2:])]
+                if cost(both) <= 1.1 * (cost(a) + cost(b)):
+                    tiles.remove(b)
+                    regions.append(both)
+                    break
+        else:
+            tiles.append(a)
+    return tiles
+
+
+def _pack(source: np.ndarray, sides: np.ndarray) -> Mosaic:
+    """Shelves, tallest tile first, at whichever of a few widths wastes least."""
+    order = np.argsort(-sides[:, 1], kind="stable")
+    tiles = sides[order].tolist()
+    row = sum(w + _GAP_PX for w, _ in tiles) - _GAP_PX
+    widest = max(w for w, _ in tiles)
+    layouts = []
+    for width in {_round_up(max(widest, row / shelves)) for shelves in (1, 1.7, 2.6, 4, 6)}:
+        x = y = bottom = 0
+        place = []
+        for w, h in tiles:
+            if x + w > width:
+                x, y = 0, bottom + _GAP_PX
+            place.append((x, y, x + w, y + h))
+            x, bottom = x + w + _GAP_PX, max(bottom, y + h)
+        layouts.append((width * _round_up(bottom), width, place))
+    area, width, place = min(layouts)
+    return Mosaic(source[order], np.array(place), (width, area // width))

@@ -1,0 +1,128 @@
+"""Finds each tracked person's head, and cuts it out.
+
+The box says roughly where the head is. A head-and-shoulders outline is then matched, round that
+place, to what differs from the background, so it works alike from the front and from behind.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from scenegaze import _vision
+from scenegaze.background import Background
+from scenegaze.boxes import centres, cut_off
+from scenegaze.forest import CROP_SIDE
+from scenegaze.tracker import Tracked
+
+# Bundles and recordings name the method, because a forest only knows crops that are cut its way.
+CROP_METHOD = "outline-1"
+HEAD_SHARE = 2 / 3  # of a crop's side
+
+_CELLS = 10  # a head's height in the template
+_ASPECT = 0.82  # its width over its height
+_SHIFTS = np.arange(_vision.SEARCH_SHIFTS) - _vision.SEARCH_SHIFTS / 2
+_WEIGHT = 4096  # of a whole template, in the kernel's integers
+# What a squared cell costs against a perfect outline's 1: from where the box suggests, in x and
+# y, and from where the head was a frame ago.
+_STRAY_COST, _JUMP_COST = np.array([[0.005], [0.012]]), 0.004
+
+
+class Heads(NamedTuple):
+    box: np.ndarray
+    visible: np.ndarray  # False behind someone nearer, outside the frame, or while unfound
+
+
+def _template() -> np.ndarray:
+    """Rows of (cue, row, column, weight), for a head in the middle of the template."""
+    y, x = (np.indices((_vision.TEMPLATE_SPAN,) * 2) - (_vision.TEMPLATE_SPAN - 1) / 2) / _CELLS
+    radius = np.hypot(x / (_ASPECT / 2), y / 0.5)
+    head = (radius > 0.55) & (radius < 1) & (y < 0.3)
+    air = (radius > 1.1) & (radius < 1.5) & (y < 0.25)
+    neck = (y > 0.3) & (np.abs(x) < 0.25)
+    rim = np.maximum(0, 1 - np.abs(radius - 1) / 0.2) * (y < 0.25)
+    upright = (x / _ASPECT) ** 2 / ((x / _ASPECT) ** 2 + y**2)
+    weights = np.stack(
+        [
+            head / head.sum() - 1.3 * air / air.sum() + 0.3 * neck / neck.sum(),
+            0.4 * rim * (upright > 0.4) / rim.sum(),
+            0.4 * rim * (upright < 0.6) / rim.sum(),
+        ]
+    )
+    weights = np.round(weights * _WEIGHT)
+    return np.column_stack([np.argwhere(weights), weights[weights != 0]]).astype(np.int16, "C")
+
+
+def statures_px(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """How tall people would be if all of them showed. Width tells, when the legs do not."""
+    return np.maximum(box[:, 3], box[:, 2] * np.where(cut_off(box, size)[:, 3], 2.9, 1.7))
+
+
+def _vertex(low: float, peak: float, high: float) -> float:
+    """Where a parabola through three evenly spaced values peaks, from the middle one."""
+    return 0.5 * (high - low) / (2 * peak - low - high + 1e-9)
+
+
+class HeadFinder:
+    def __init__(self) -> None:
+        self._taps = _template()
+        self._t = 0.0
+        self._offsets: dict[int, tuple[float, float]] = {}  # from where the box suggests, in cells
+
+    def find(self, t: float, frame: np.ndarray, background: Background, people: Tracked) -> Heads:
+        box, size = people.box, background.size
+        height = 0.13 * statures_px(box, size) + 3  # blur makes small heads look larger
+        cell = height[:, None] / _CELLS
+        guess = np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + 0.4 * height])
+        ids = people.id.tolist()
+        before = np.array([self._offsets.get(i, (0, 0)) for i in ids], float).reshape(-1, 2)
+        scores = np.empty((len(box), len(_SHIFTS), len(_SHIFTS)), np.int32)
+        middle = np.round(before * 0.7)
+        patches = np.concatenate([guess + middle * cell, cell], 1)
+        _vision.score_heads(frame, background.image, patches, self._taps, scores)
+        tried = middle[:, :, None] + _SHIFTS
+        cost = _STRAY_COST * tried**2 + _JUMP_COST * (tried - before[:, :, None]) ** 2
+        gain = scores / (64 * _WEIGHT) - cost[:, 0, None, :] - cost[:, 1, :, None]
+        offsets = middle + np.array([self._peak(g) for g in gain]).reshape(-1, 2)
+        self._offsets = dict(zip(ids, offsets.tolist(), strict=True))
+        sides = height[:, None] * (_ASPECT, 1)
+        head = np.concatenate([guess + offsets * cell - sides / 2, sides], 1)
+        return Heads(head, people.found & _in_sight(head, box, size))
+
+    @staticmethod
+    def _peak(gain: np.ndarray) -> tuple[float, float]:
+        y, x = divmod(int(gain[1:-1, 1:-1].argmax()), len(_SHIFTS) - 2)
+        near = gain[y : y + 3, x : x + 3].tolist()
+        dx = max(-1, min(1, _vertex(*near[1])))
+        dy = max(-1, min(1, _vertex(near[0][1], near[1][1], near[2][1])))
+        return _SHIFTS[x + 1] + dx, _SHIFTS[y + 1] + dy
+
+
+def _in_sight(head: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    centre = centres(head)
+    margin = 0.35 * head[:, 2:]
+    framed = ((centre > margin) & (centre < size - margin)).all(1) & (box[:, 1] > 1)
+    feet = box[:, 1] + box[:, 3]
+    behind = (
+        (np.abs(centre[:, :1] - centres(box)[:, 0]) < 0.3 * box[:, 2])
+        & (box[:, 1] < centre[:, 1:])
+        & (feet[:, None] < feet)
+        & (centre[:, 1:] < feet)
+    )
+    return framed & ~behind.any(1)
+
+
+def cut(frame: np.ndarray, head: np.ndarray, side: int = CROP_SIDE) -> np.ndarray:
+    """(N, side, side, 3) crops centred on the heads, all at one scale: a larger side shows more
+    of the surroundings. The frame's edge pixels repeat outside it."""
+    crops = np.empty((len(head), side, side, 3), np.uint8)
+    for crop, (x, y, w, h) in zip(crops, head.tolist(), strict=True):
+        pitch = h / HEAD_SHARE / CROP_SIDE
+        samples = min(6, int(pitch + 0.7)) or 1  # a large head is averaged, or it would alias
+        step, fine = pitch / samples, side * samples
+        origin = -0.5 - step * (fine - 1) / 2
+        to_frame = np.array([[step, 0, x + w / 2 + origin], [0, step, y + h / 2 + origin]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        patch = cv2.warpAffine(frame, to_frame, (fine, fine), None, flags, cv2.BORDER_REPLICATE)
+        cv2.resize(patch, (side, side), crop, interpolation=cv2.INTER_AREA)
+    return crops

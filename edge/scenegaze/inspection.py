@@ -1,0 +1,65 @@
+"""Plain facts about a bundle, a recording or a track archive."""
+
+from dataclasses import asdict
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scenegaze import bundle, recording
+from scenegaze.angles import is_walking
+from scenegaze.archive import load_archive
+from scenegaze.view import Capture
+
+
+def describe(path: Path) -> dict[str, Any]:
+    if recording.is_recording(path):
+        files = [_recording_file(file) for file in recording.recording_files(path)]
+        totals = {key: sum(file.get(key, 0) for file in files) for key in ("tracks", "heads")}
+        return {"type": "recording", **totals, "files": files}
+    return _archive(path) if path.suffix.lower() == ".npz" else _bundle(path)
+
+
+def _capture(capture: Capture) -> dict[str, Any]:
+    return {name: value for name, value in asdict(capture).items() if name != "view"}
+
+
+def _bundle(path: Path) -> dict[str, Any]:
+    model = bundle.Bundle.load(path)
+    trees, depth, _ = model.forest.tests.shape
+    return {
+        "type": "bundle",
+        "version": bundle.VERSION,
+        "id": model.id,
+        "bytes": path.stat().st_size,
+        "training": model.training,
+        "forest": {"trees": trees, "depth": depth, "leaves": len(model.forest.leaves)},
+        "capture": model.capture and _capture(model.capture),
+        "calibration": model.calibration,
+    }
+
+
+def _recording_file(path: Path) -> dict[str, Any]:
+    facts: dict[str, Any] = {"file": path.name, "bytes": path.stat().st_size}
+    if header := recording.read_header(path):
+        tracks: set[int] = set()
+        heads, last_t = 0, 0.0
+        for chunk in recording.read_chunks(path):
+            tracks.update(chunk.track.tolist())
+            heads, last_t = heads + int(chunk.has_patch.sum()), float(chunk.t.max())
+        started = datetime.fromtimestamp(header.started, timezone.utc)
+        facts |= {"version": header.version, "started": started.isoformat(timespec="seconds")}
+        facts |= {**_capture(header.capture), "given": header.given}
+        facts |= {"seconds": round(last_t, 1), "tracks": len(tracks), "heads": heads}
+    return facts
+
+
+def _archive(path: Path) -> dict[str, Any]:
+    tracks = load_archive(path)
+    return {
+        "type": "archive",
+        "tracks": len(np.unique(tracks.track)),
+        "heads": len(tracks),
+        "walking_heads": int(is_walking(tracks.velocity).sum()),
+    }

@@ -1,0 +1,145 @@
+"""Links detections into tracks, and carries them between detections. All lifetimes are seconds."""
+
+from typing import NamedTuple
+
+import cv2
+import lap
+import numpy as np
+
+from scenegaze.boxes import areas, clipped, iou, overlaps
+from scenegaze.detect.base import Detections
+
+START_SCORE = 0.55  # a weaker detection can continue a track, but not start one
+MIN_HEIGHT_PX = 40  # a smaller person's head shows nothing, and is as often a bird or a bollard
+SHOW_S = 0.5  # how long a missed person is still reported, at their predicted place
+SEARCH_S = 1.2  # how long the detector keeps looking there
+KEEP_S = 2.5  # how long they can come back under the same id
+# A Kalman filter for each of centre x, centre y, width and height, in units of the box's height.
+_MEASUREMENT_VAR = np.array([0.03, 0.025, 0.06, 0.04]) ** 2
+_ACCELERATION_VAR = np.array([0.35, 0.15, 0.05, 0.06]) ** 2
+_START_RATE_VAR = np.array([0.8, 0.3, 0.02, 0.08]) ** 2
+_GATE = 16.0  # squared standard deviations
+
+_TRACK = np.dtype(
+    [
+        ("id", np.int64),  # 0 until a second detection confirms the track
+        ("state", float, (2, 4)),  # value and rate
+        ("spread", float, (3, 4)),  # the value's variance, their covariance, the rate's variance
+        ("seen_t", float),
+        ("missed", bool),
+        ("colours", np.float32, 18),
+    ]
+)
+
+
+class Tracked(NamedTuple):
+    id: np.ndarray
+    box: np.ndarray
+    found: np.ndarray  # False if the detector missed this person the last time that it looked
+
+
+def _as_box(value: np.ndarray) -> np.ndarray:
+    size = np.maximum(value[:, 2:], 1)
+    return np.concatenate([value[:, :2] - size / 2, size], 1)
+
+
+def _colours(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Each person's colours in six bands from head to foot."""
+    out = np.zeros((len(box), 18), np.float32)
+    for i, (x, y, w, h) in enumerate(box.tolist()):
+        left, top = int(x + 0.3 * w), int(y)
+        body = frame[top : int(y + 0.9 * h) + 1, left : int(x + 0.7 * w) + 1]
+        if body.size:
+            out[i] = cv2.resize(cv2.resize(body, (4, 24)), (1, 6), None, 0, 0, cv2.INTER_AREA).flat
+    return out
+
+
+class Tracker:
+    """Call `advance` on every frame, then `update` if the detector ran on it."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        self._size = size
+        self._tracks = np.zeros(0, _TRACK)
+        self._t = 0.0
+        self._last_id = 0
+
+    def advance(self, t: float) -> None:
+        dt, self._t = t - self._t, t
+        alive = t - self._tracks["seen_t"] <= KEEP_S
+        if not alive.all():
+            self._tracks = self._tracks[alive]
+        state, spread = self._tracks["state"], self._tracks["spread"]
+        state[:, 0] += dt * state[:, 1]
+        spread[:] = np.array([[1, 2 * dt, dt * dt], [0, 1, dt], [0, 0, 1]]) @ spread
+        spread += np.array([[dt**3 / 3], [dt**2 / 2], [dt]]) * _ACCELERATION_VAR
+
+    @property
+    def has_newcomers(self) -> bool:
+        """Whether a track is waiting for its second detection."""
+        return not self._tracks["id"].all()
+
+    def expected(self) -> np.ndarray:
+        """The boxes that are worth a look, and that the background must not learn."""
+        tracks = self._tracks
+        return _as_box(tracks["state"][~tracks["missed"] | self._within(SEARCH_S), 0])
+
+    def people(self) -> Tracked:
+        """Confirmed tracks in rising order of id."""
+        tracks = self._tracks
+        whole = _as_box(tracks["state"][:, 0])
+        box = clipped(whole, self._size)
+        in_view = areas(box) / areas(whole)
+        shown = np.where(tracks["missed"], self._within(SHOW_S) & (in_view > 0.9), in_view > 0.3)
+        rows = np.flatnonzero(shown & (tracks["id"] > 0))
+        return Tracked(tracks["id"][rows], box[rows], ~tracks["missed"][rows])
+
+    def _within(self, seconds: float) -> np.ndarray:
+        return self._t - self._tracks["seen_t"] <= seconds
+
+    def update(self, frame: np.ndarray, detections: Detections) -> None:
+        box, score = detections
+        value = np.concatenate([box[:, :2] + box[:, 2:] / 2, box[:, 2:]], 1)
+        colours = _colours(frame, box)
+        rows, columns = self._match(value, colours, score)
+        tracks = self._tracks
+        tracks["missed"] = True
+        tracks[rows] = self._corrected(tracks[rows], value[columns], colours[columns])
+        for row in rows[tracks["id"][rows] == 0]:
+            self._last_id += 1
+            tracks["id"][row] = self._last_id
+        # A part of someone who is already followed is not a new person.
+        part = (overlaps(box, box[columns]) > 0.75 * areas(box)[:, None]).any(1)
+        fresh = (score >= START_SCORE) & (box[:, 3] >= MIN_HEIGHT_PX) & ~part
+        new = np.zeros(fresh.sum(), _TRACK)
+        new["state"][:, 0], new["colours"], new["seen_t"] = value[fresh], colours[fresh], self._t
+        new["spread"][:] = _MEASUREMENT_VAR, np.zeros(4), _START_RATE_VAR
+        self._tracks = np.concatenate([tracks[tracks["id"] > 0], new])
+
+    def _match(
+        self, value: np.ndarray, colours: np.ndarray, score: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        tracks = self._tracks
+        if not (len(tracks) and len(value)):
+            return np.empty(0, int), np.empty(0, int)
+        predicted = tracks["state"][:, 0]
+        variance = tracks["spread"][:, 0] + _MEASUREMENT_VAR
+        miss = (value - predicted[:, None]) / np.maximum(predicted[:, None, 3:], value[:, 3:])
+        surprise = (miss**2 / variance[:, None]).sum(2)
+        # A box that jumps in size, as when legs go behind a counter, still overlaps its track.
+        surprise = np.minimum(surprise, 24 * (1 - iou(_as_box(predicted), _as_box(value))))
+        unlike = np.abs(tracks["colours"][:, None] - colours).mean(2)
+        vague = np.log(variance[:, :2] / _MEASUREMENT_VAR[:2]).sum(1, keepdims=True)
+        cost = surprise + vague + unlike / 4 + 4 * (1 - score) + 3 * (tracks["id"] == 0)[:, None]
+        cost[surprise > _GATE] = 1e3
+        _, columns, _ = lap.lapjv(cost, extend_cost=True, cost_limit=30)
+        rows = np.flatnonzero(columns >= 0)
+        return rows, columns[rows]
+
+    def _corrected(self, tracks: np.ndarray, value: np.ndarray, colours: np.ndarray) -> np.ndarray:
+        state, spread = tracks["state"], tracks["spread"]
+        gain = spread[:, :2] / (spread[:, :1] + _MEASUREMENT_VAR)
+        state += gain * (value - state[:, 0])[:, None]
+        spread -= gain[:, [0, 0, 1]] * spread[:, [0, 1, 1]]
+        tracks["colours"] += 0.2 * (colours - tracks["colours"])
+        tracks["seen_t"], tracks["missed"] = self._t, False
+        return tracks

@@ -1,0 +1,80 @@
+"""Tells one camera's view from another's, without keeping a picture of it.
+
+The fingerprint is the prevailing direction of the background's edges in 16x12 cells. It does not
+depend on brightness, and a cell is far too coarse to show a person.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from scenegaze.background import Background
+from scenegaze.errors import require, require_array
+from scenegaze.source import MAX_SIDE_PX, MIN_SIDE_PX
+
+UNNAMED = "camera"  # the name of a camera that the config does not name
+GRID = (12, 16)
+SAME_VIEW = 0.55  # the least similarity of two fingerprints of one view
+_CELL_PX = 10
+_FAINT = 0.02  # in log-brightness a pixel; weaker edges are as likely to be noise
+_MIN_CELLS = 12
+_DARK = 16  # grey levels below this are mostly sensor noise
+
+
+def fingerprint(background: Background) -> np.ndarray:
+    """(12, 16, 2) int8: cosine and sine of twice the edge direction, scaled by how clear it is.
+    Cells that are dark, or where people have always hidden the background, are 0."""
+    size = GRID[1] * _CELL_PX, GRID[0] * _CELL_PX
+    grey = cv2.resize(
+        cv2.cvtColor(background.small, cv2.COLOR_BGR2GRAY), size, interpolation=cv2.INTER_AREA
+    )
+    light = cv2.GaussianBlur(np.log(grey + np.float32(20)), (0, 0), 1.2)
+    dx, dy = (cv2.Sobel(light, -1, i, 1 - i, scale=1 / 8) for i in (1, 0))
+    known = cv2.resize(cv2.erode(background.known, np.ones((7, 7))), size) == 255
+    known &= cv2.blur(grey, (9, 9)) >= _DARK
+    strength = np.hypot(dx, dy)
+    tensor = np.dstack([dx * dx - dy * dy, 2 * dx * dy, strength**2])
+    tensor *= (known / (strength + np.float32(_FAINT)))[..., None]
+    cells = cv2.resize(tensor, GRID[::-1], interpolation=cv2.INTER_AREA)
+    return np.round(127 * cells[..., :2] / (cells[..., 2:] + _FAINT / 10)).astype(np.int8)
+
+
+def similarity(a: np.ndarray, b: np.ndarray) -> float | None:
+    """1 for the same view and about 0 for another. None if too little shows, as in the dark."""
+    clear_a, clear_b = (np.abs(v.astype(int)).sum(2) > 30 for v in (a, b))
+    if min(clear_a.sum(), clear_b.sum()) < _MIN_CELLS:
+        return None
+    cells = (clear_a | clear_b) & a.any(2) & b.any(2)
+    if cells.sum() < _MIN_CELLS:
+        return None
+    # Most places are full of level and upright edges; only their layout tells places apart.
+    u, v = (x[cells] - 0.8 * x[cells].mean(0) for x in (a, b))
+    return float((u * v).sum() / np.sqrt((u * u).sum() * (v * v).sum()))
+
+
+def differs(a: np.ndarray, b: np.ndarray) -> bool:
+    likeness = similarity(a, b)
+    return likeness is not None and likeness < SAME_VIEW
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """Which camera saw the people, and how their heads were found."""
+
+    camera: str
+    size: tuple[int, int]
+    view: np.ndarray
+    detector: str
+    crop_method: str
+
+    def __post_init__(self) -> None:
+        require_array("view", self.view, np.int8, (*GRID, 2))
+        require(
+            min(self.size) >= MIN_SIDE_PX and max(self.size) <= MAX_SIDE_PX,
+            "the frame size is out of range",
+        )
+
+    def same_shape(self, size: tuple[int, int]) -> bool:
+        """Whether frames of `size` could be this picture at another resolution."""
+        return abs(self.size[0] * size[1] / (self.size[1] * size[0]) - 1) < 0.02
