@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenegaze.angles import speed_mps
 from scenegaze.boxes import cut_off
 from scenegaze.camera import LIMITS, STATURE_M, Camera
 
@@ -20,6 +19,7 @@ TYPICAL = Camera(height_m=3.5, tilt_deg=20, hfov_deg=60)
 _IS_LOG = np.array([True, False, True, False, False, True])
 _PRIOR_SD = np.array([0.8, 25, 0.45, 3, 0.08, 0.15])
 _WALKING_MPS = 1.2
+_WALK_S = 2.5  # over less time, a box's jitter passes for speed and shortens the focal length
 _SIZE_SD, _SPEED_SD = 0.06, 0.2  # as fractions
 # One person's samples share their stature and pace, so a track counts as one sample, and one more
 # for each few seconds, up to a limit.
@@ -67,11 +67,23 @@ _LOW, _HIGH = (_unknowns(ends) for ends in zip(*LIMITS.values(), (0.5, 2.0), str
 _PRIOR = _unknowns((*astuple(TYPICAL), _WALKING_MPS))
 
 
+def _walks(samples: Samples) -> tuple[Samples, Samples]:
+    """The starts and ends of up to MAX_SAMPLES stretches of about _WALK_S."""
+    samples = samples.take(np.lexsort((samples.t, samples.track)))
+    key = samples.track + 1j * samples.t  # complex numbers sort by real part, then imaginary
+    end = np.searchsorted(key, key + 1j * _WALK_S, "right") - 1
+    start = np.flatnonzero(samples.t[end] - samples.t > _WALK_S / 3)
+    start = start[np.linspace(0, len(start) - 1, min(len(start), MAX_SAMPLES)).astype(int)]
+    return samples.take(start), samples.take(end[start])
+
+
 class _Fit:
     """Robust least squares over the unknowns that were not given."""
 
     def __init__(self, samples: Samples, size: tuple[int, int], given: Mapping[str, float]) -> None:
-        self.samples, self.size, self.given = samples, size, given
+        self.size, self.given = size, given
+        samples, ends = _walks(samples)
+        self.ends, self.seconds = np.concatenate([samples.box, ends.box]), ends.t - samples.t
         self.free = np.array([name not in given for name in LIMITS] + [True])
         _, which, counts = np.unique(samples.track, return_inverse=True, return_counts=True)
         mean_t = np.bincount(which, samples.t) / counts
@@ -88,12 +100,13 @@ class _Fit:
         return Camera(**{**fitted, **self.given})
 
     def residuals(self, x: np.ndarray) -> np.ndarray:
-        """In standard deviations: each sample's stature, then each one's speed."""
-        camera, (_, _, box, rate) = self.camera(x), self.samples
-        sight = camera.sight(box, self.size)
+        """In standard deviations: the stature at each walk's start, then each walk's speed."""
+        camera, walks = self.camera(x), len(self.seconds)
+        sight = camera.sight(self.ends, self.size)
         span = np.maximum(sight.foot - sight.top, 1e-6)
-        stature = STATURE_M * sight.foot / (camera.height_m * span) - 1
-        speed = np.log(speed_mps(camera.ground(box, rate, self.size).velocity) + 0.05) - x[-1]
+        stature = (STATURE_M * sight.foot / (camera.height_m * span) - 1)[:walks]
+        place = camera.distances(sight, np.False_) * np.exp(1j * sight.bearing)
+        speed = np.log(np.abs(place[walks:] - place[:walks]) / self.seconds + 0.05) - x[-1]
         return np.concatenate([stature / _SIZE_SD, speed / _SPEED_SD])
 
     def cost(self, x: np.ndarray, residuals: np.ndarray) -> float:
@@ -109,7 +122,6 @@ class _Fit:
         scale = np.diag(_PRIOR_SD)[self.free]  # steps are in units of the prior
         for _ in range(40):
             slope = np.array([self.residuals(x + 1e-3 * s) - residuals for s in scale]) * 1e3
-            slope[np.abs(slope) > 1e3] = 0  # a sample that changed its cue to distance
             weighted = slope * self.share / (1 + residuals**2 / 2)
             curvature = weighted @ slope.T + np.eye(len(scale))
             pull = weighted @ residuals + ((x - _PRIOR) / _PRIOR_SD)[self.free]
@@ -131,8 +143,6 @@ class _Fit:
 def calibrate(samples: Samples, size: tuple[int, int], given: Mapping[str, float]) -> Calibration:
     """Fits the values that are not `given`."""
     samples = samples.whole(size)
-    count = len(samples.track)
-    samples = samples.take(np.linspace(0, count - 1, min(count, MAX_SAMPLES)).astype(int))
     fit = _Fit(samples, size, given)
     starts = [Camera(2, 5, 45), Camera(7, 20, 45), Camera(3.5, 40, 90)]
     _, x, curvature = min((fit.solve(camera) for camera in starts), key=lambda found: found[0])
@@ -145,7 +155,7 @@ def calibrate(samples: Samples, size: tuple[int, int], given: Mapping[str, float
         for i, name in enumerate(LIMITS)
         if fit.free[i]
     }
-    return Calibration(camera, sd, count)
+    return Calibration(camera, sd, len(samples.track))
 
 
 class LiveCalibration:

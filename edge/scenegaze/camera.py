@@ -103,7 +103,7 @@ class Camera:
         """Whether a box is far too short for where it ends, as behind a shelf."""
         return (sight.foot - sight.top) * self.height_m < 0.72 * STATURE_M * sight.foot
 
-    def distances(self, sight: Sight, headonly: np.ndarray) -> np.ndarray:
+    def distances(self, sight: Sight, headonly: np.ndarray | np.bool_) -> np.ndarray:
         """Along the ground. Each cue is proportional to 1 / distance; least squares joins them,
         so a high camera goes by position in the picture and one at eye level by size."""
         middle, rise = 2 * self.height_m - STATURE_M, self.height_m - STATURE_M

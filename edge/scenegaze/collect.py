@@ -9,7 +9,7 @@ import numpy as np
 
 from scenegaze import recording
 from scenegaze.config import Config
-from scenegaze.detect import open_detector
+from scenegaze.detect.choice import open_detector
 from scenegaze.errors import require
 from scenegaze.heads import CROP_METHOD
 from scenegaze.observer import Sighting, observe

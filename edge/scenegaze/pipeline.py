@@ -13,7 +13,7 @@ from scenegaze.calibration import LiveCalibration
 from scenegaze.camera import Camera
 from scenegaze.chain import summarise
 from scenegaze.config import Config
-from scenegaze.detect import open_detector
+from scenegaze.detect.choice import open_detector
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.estimator import Estimates, GazeEstimator
 from scenegaze.forest import CROP_SIDE
