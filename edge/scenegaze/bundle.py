@@ -4,6 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -11,8 +12,9 @@ from scenegaze.calibration import Calibration
 from scenegaze.chain import ChainModel
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.forest import Forest
+from scenegaze.heads import Method
 from scenegaze.packing import pack, unpack, write_atomically
-from scenegaze.view import Capture
+from scenegaze.view import View
 
 FORMAT = "scenegaze-bundle"
 VERSION = 1
@@ -33,23 +35,30 @@ class _Envelope(_Label):
 
 @dataclass(frozen=True)
 class Training:
-    """What a bundle was learned from."""
+    """What a bundle was learned from, and how it did on walkers whom it had not seen: the mean
+    angle from appearance alone to their walking direction, beside that of the best constant."""
 
     recipe: str
     seed: int
     tracks: int
     heads: int
     walking_heads: int
+    rounds: Annotated[int, msgspec.Meta(ge=1, le=12)] = 1
+    gain: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0  # part of the forest's scale
+    held_out_deg: float | None = None
+    constant_deg: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """A scene's model. `capture` and `calibration` are None if it was learned from archives."""
+    """A scene's model. Archives give it no method, view or calibration, and merging no view or
+    calibration; without them it runs on any camera."""
 
     forest: Forest
     chain: ChainModel
     training: Training
-    capture: Capture | None = None
+    method: Method | None = None
+    view: View | None = None
     calibration: Calibration | None = None
 
     def __post_init__(self) -> None:

@@ -11,9 +11,9 @@ from scenegaze import recording
 from scenegaze.config import Config
 from scenegaze.detect.choice import open_detector
 from scenegaze.errors import require
-from scenegaze.heads import CROP_METHOD
+from scenegaze.heads import Method
 from scenegaze.observer import Sighting, observe
-from scenegaze.view import UNNAMED, Capture
+from scenegaze.view import UNNAMED, View
 
 _CHUNK_S = 2.0  # of footage, or of waiting for it: what a kill can lose
 _AHEAD_S = 0.5  # nobody waits for a recording, so its velocities are centred
@@ -55,7 +55,7 @@ class Recorder:
     def __init__(self, folder: Path, config: Config, size: tuple[int, int], detector: str) -> None:
         self.tally = Tally()
         self._folder, self._camera = folder, config.camera
-        self._size, self._detector = size, detector
+        self._size, self._method = size, Method(detector)
         self._writer: recording.Writer | None = None
         self._thinner = _Thinner()
         self._rows: list[tuple] = []
@@ -64,8 +64,8 @@ class Recorder:
 
     def add(self, seen: Sighting) -> None:
         self.tally.frames += 1
-        if seen.view is not None:
-            self._view = seen.view
+        if seen.fingerprint is not None:
+            self._fingerprint = seen.fingerprint
         if seen.t - self._row_t >= _ROW_S:
             self._row_t = seen.t
             for i in np.flatnonzero(seen.found & ~np.isnan(seen.rate[:, 0])):
@@ -83,15 +83,16 @@ class Recorder:
 
     def _flush(self) -> None:
         if self._writer is None:
-            name = self._camera.name or UNNAMED
-            capture = Capture(name, self._size, self._view, self._detector, CROP_METHOD)
-            header = recording.Header(capture, self._camera.given(), time.time())
+            view = View(self._camera.name or UNNAMED, self._size, self._fingerprint)
+            header = recording.Header(view, self._method, self._camera.given(), time.time())
             self._writer = recording.Writer(self._folder, header)
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
         types = np.int64, np.float64, np.float32, np.float32, np.float32, np.bool_
         track, t, box, rate, head, kept = map(np.array, zip(*rows, strict=True), types)
         jpeg = recording.encode_patches(np.array(patches))
-        self._writer.append(recording.Chunk(self._view, track, t, box, rate, head, kept, jpeg))
+        self._writer.append(
+            recording.Chunk(self._fingerprint, track, t, box, rate, head, kept, jpeg)
+        )
         self._flushed_at = time.monotonic()
         self.tally.tracks, self.tally.heads = self._thinner.tracks, self.tally.heads + len(patches)
 
@@ -110,11 +111,11 @@ def collect(
     earlier = next(filter(None, map(recording.read_header, reversed(files))), None)
     if earlier:
         require(
-            earlier.capture.camera == (config.camera.name or UNNAMED),
-            f"{folder} holds recordings of the camera '{earlier.capture.camera}'; give that name "
+            earlier.view.camera == (config.camera.name or UNNAMED),
+            f"{folder} holds recordings of the camera '{earlier.view.camera}'; give that name "
             "under [camera] in the config, or collect into another folder",
         )
-    detector = open_detector(config, earlier.capture if earlier else None, str(folder))
+    detector = open_detector(config, earlier.method if earlier else None, str(folder))
     recording.make_folder(folder)
     recorder = Recorder(folder, config, size, detector.name)
     try:

@@ -6,7 +6,7 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 import cv2
@@ -114,13 +114,9 @@ def _run(args: Namespace) -> None:
         f"{args.overlay} is the source; give the overlay another name",
     )
     pipeline = Pipeline(config, video.size, args.new_view)
-    with ExitStack() as cleanup:
-        overlay = None
-        for record, frame in pipeline.run(_until_stopped(video), keep_frames=bool(args.overlay)):
-            if frame is not None:
-                if overlay is None:  # not before, so that a refused run leaves an old one alone
-                    overlay = OverlayVideo(args.overlay, video.fps, video.size)
-                    cleanup.callback(overlay.close)
+    with OverlayVideo(args.overlay, video.fps) if args.overlay else nullcontext() as overlay:
+        for record, frame in pipeline.run(_until_stopped(video), keep_frames=bool(overlay)):
+            if overlay:
                 overlay.write(frame, record)
             sys.stdout.buffer.write(json_line(record))
             sys.stdout.buffer.flush()

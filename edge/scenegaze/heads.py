@@ -4,6 +4,7 @@ The box says roughly where the head is. A head-and-shoulders outline is then mat
 place, to what differs from the background, so it works alike from the front and from behind.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -15,7 +16,6 @@ from scenegaze.boxes import centres, cut_off
 from scenegaze.forest import CROP_SIDE
 from scenegaze.tracker import Tracked
 
-# Bundles and recordings name the method, because a forest only knows crops that are cut its way.
 CROP_METHOD = "outline-1"
 HEAD_SHARE = 2 / 3  # of a crop's side
 
@@ -26,6 +26,15 @@ _WEIGHT = 4096  # of a whole template, in the kernel's integers
 # What a squared cell costs against a perfect outline's 1: from where the box suggests, in x and
 # y, and from where the head was a frame ago.
 _STRAY_COST, _JUMP_COST = np.array([[0.005], [0.012]]), 0.004
+
+
+@dataclass(frozen=True)
+class Method:
+    """How heads were found and cut. Bundles and recordings name it, because a forest only knows
+    crops that are made its way."""
+
+    detector: str
+    crop: str = CROP_METHOD
 
 
 class Heads(NamedTuple):

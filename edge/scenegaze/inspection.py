@@ -1,6 +1,5 @@
 """Plain facts about a bundle, a recording or a track archive."""
 
-from dataclasses import asdict
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from scenegaze import bundle, recording
 from scenegaze.angles import is_walking
 from scenegaze.archive import load_archive
-from scenegaze.view import Capture
+from scenegaze.view import View
 
 
 def describe(path: Path) -> dict[str, Any]:
@@ -21,8 +20,8 @@ def describe(path: Path) -> dict[str, Any]:
     return _archive(path) if path.suffix.lower() == ".npz" else _bundle(path)
 
 
-def _capture(capture: Capture) -> dict[str, Any]:
-    return {name: value for name, value in asdict(capture).items() if name != "view"}
+def _view(view: View) -> dict[str, Any]:
+    return {"camera": view.camera, "size": view.size}
 
 
 def _bundle(path: Path) -> dict[str, Any]:
@@ -35,7 +34,8 @@ def _bundle(path: Path) -> dict[str, Any]:
         "bytes": path.stat().st_size,
         "training": model.training,
         "forest": {"trees": trees, "depth": depth, "leaves": len(model.forest.leaves)},
-        "capture": model.capture and _capture(model.capture),
+        "method": model.method,
+        "view": model.view and _view(model.view),
         "calibration": model.calibration,
     }
 
@@ -45,12 +45,12 @@ def _recording_file(path: Path) -> dict[str, Any]:
     if header := recording.read_header(path):
         tracks: set[int] = set()
         heads, last_t = 0, 0.0
-        for chunk in recording.read_chunks(path):
+        for _, chunk in recording.read_chunks(path):
             tracks.update(chunk.track.tolist())
             heads, last_t = heads + int(chunk.has_patch.sum()), float(chunk.t.max())
         started = datetime.fromtimestamp(header.started, timezone.utc)
         facts |= {"version": header.version, "started": started.isoformat(timespec="seconds")}
-        facts |= {**_capture(header.capture), "given": header.given}
+        facts |= {"method": header.method, "view": _view(header.view), "given": header.given}
         facts |= {"seconds": round(last_t, 1), "tracks": len(tracks), "heads": heads}
     return facts
 

@@ -31,7 +31,7 @@ class Sighting:
     head: np.ndarray
     visible: np.ndarray
     crops: np.ndarray
-    view: np.ndarray | None  # the background's fingerprint, every few seconds
+    fingerprint: np.ndarray | None  # the background's, every few seconds
     frame: np.ndarray | None
 
     def samples(self) -> Samples:
@@ -113,6 +113,6 @@ def _track(
         yield Sighting(
             *(index, t, people.id, people.box, np.empty_like(people.box), people.found, *heads),
             crops=cut(frame, heads.box, crop_side),
-            view=view,
+            fingerprint=view,
             frame=frame if keep_frames else None,
         )

@@ -1,6 +1,5 @@
 """Draws records on their frames, and writes them as a video."""
 
-import math
 from pathlib import Path
 
 import cv2
@@ -57,16 +56,25 @@ def draw(frame: np.ndarray, record: Frame) -> np.ndarray:
 
 
 class OverlayVideo:
-    def __init__(self, path: Path, fps: float, size: tuple[int, int]) -> None:
-        require(path.suffix.lower() == ".mp4", f"{path}: an overlay's name must end in .mp4")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # mp4v, because pip's OpenCV cannot write H.264. Its time base ends at 1/65535 s.
-        codec, rate = cv2.VideoWriter.fourcc(*"mp4v"), math.floor(fps * 100 + 0.5) / 100
-        self._writer = cv2.VideoWriter(str(path.resolve()), cv2.CAP_FFMPEG, codec, rate, size)
-        require(self._writer.isOpened(), f"{path} cannot be written; give another place")
+    """The file is first touched by the first frame, so a refused run leaves an old one alone."""
 
-    def write(self, frame: np.ndarray, record: Frame) -> None:
+    def __init__(self, path: Path, fps: float) -> None:
+        require(path.suffix.lower() == ".mp4", f"{path}: an overlay's name must end in .mp4")
+        self._path, self._fps = path, round(fps, 2)  # MPEG-4's time base ends at 1/65535 s
+        self._writer = cv2.VideoWriter()
+
+    def write(self, frame: np.ndarray | None, record: Frame) -> None:
+        assert frame is not None, "run the pipeline with keep_frames"
+        if not self._writer.isOpened():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            codec = cv2.VideoWriter.fourcc(*"mp4v")  # pip's OpenCV cannot write H.264
+            name, size = str(self._path.resolve()), frame.shape[1::-1]
+            opened = self._writer.open(name, cv2.CAP_FFMPEG, codec, self._fps, size)
+            require(opened, f"{self._path} cannot be written; give another place")
         self._writer.write(draw(frame, record))
 
-    def close(self) -> None:
+    def __enter__(self) -> "OverlayVideo":
+        return self
+
+    def __exit__(self, *_: object) -> None:
         self._writer.release()

@@ -49,7 +49,7 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
     """After a crash or a full disk, `path` holds either what it did before or all of `data`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # A folder for the temporary file, so that the file itself gets the user's usual permissions.
@@ -59,5 +59,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        if private:
+            partial.chmod(0o600)
         partial.replace(path)
     sync_folder(path.parent)

@@ -20,7 +20,7 @@ from scenegaze.forest import CROP_SIDE
 from scenegaze.observer import Sighting, observe
 from scenegaze.priors import Priors
 from scenegaze.records import Frame, Person
-from scenegaze.view import UNNAMED, Capture, differs, similarity
+from scenegaze.view import UNNAMED, View, differs, similarity
 
 _MAX_AHEAD_S = 0.5
 _STIRRING_MPS = 0.3  # below this, the direction of travel is only the box's jitter
@@ -53,11 +53,10 @@ class Pipeline:
     def __init__(self, config: Config, size: tuple[int, int], new_view: bool = False) -> None:
         self._size, self._name = size, config.bundle
         bundle = Bundle.load(config.bundle) if config.bundle else None
-        capture = bundle.capture if bundle else None
-        self._capture = None if new_view else capture
-        if self._capture:
-            self._check_camera(self._capture, config)
-        self.detector = open_detector(config, capture, str(self._name))
+        self._view = bundle.view if bundle and not new_view else None
+        if self._view:
+            self._check_camera(self._view, config)
+        self.detector = open_detector(config, bundle.method if bundle else None, str(self._name))
         # The lag is shared between looking ahead for velocity and looking ahead for gaze.
         self._ahead_s = min(config.lag_s / 2, _MAX_AHEAD_S)
         self._estimator = GazeEstimator(bundle, config.lag_s - self._ahead_s) if bundle else None
@@ -70,16 +69,16 @@ class Pipeline:
         self._matched_t: float | None = None
         self._pending: deque[_Pending] = deque()
 
-    def _check_camera(self, capture: Capture, config: Config) -> None:
+    def _check_camera(self, view: View, config: Config) -> None:
         require(
-            config.camera.name in (None, capture.camera) or capture.camera == UNNAMED,
-            f"{self._name} is for the camera '{capture.camera}', not '{config.camera.name}'; "
+            config.camera.name in (None, view.camera) or view.camera == UNNAMED,
+            f"{self._name} is for the camera '{view.camera}', not '{config.camera.name}'; "
             + _REMEDY,
         )
         require(
-            capture.same_shape(self._size),
+            view.same_shape(self._size),
             "{} is for another view: its frames were {}x{}, and these are {}x{}; {}".format(
-                self._name, *capture.size, *self._size, _REMEDY
+                self._name, *view.size, *self._size, _REMEDY
             ),
         )
 
@@ -100,8 +99,8 @@ class Pipeline:
     ) -> Iterator[tuple[Frame, np.ndarray | None]]:
         """Each frame's record, in order, with its picture if `keep_frames`."""
         for seen in observe(frames, self.detector, self._ahead_s, CROP_SIDE, keep_frames):
-            if self._capture and seen.view is not None:
-                self._check_view(seen.t, seen.view, self._capture.view)
+            if self._view and seen.fingerprint is not None:
+                self._check_view(seen.t, seen.fingerprint, self._view.fingerprint)
             self._take(seen)
             yield from self._finished()
         if self._estimator:

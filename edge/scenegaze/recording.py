@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import msgspec
@@ -16,8 +17,9 @@ import numpy as np
 
 from scenegaze.camera import LIMITS, check_limit
 from scenegaze.errors import ScenegazeError, require, require_array
+from scenegaze.heads import Method
 from scenegaze.packing import pack, sync_folder, unpack
-from scenegaze.view import GRID, Capture
+from scenegaze.view import GRID, View
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ PATCH_SIDE = 64  # twice a crop's side, so that heads can be centred again
 MAX_ROWS = 1000  # of a chunk; its patches are stacked in one JPEG, which ends at 65,500 rows
 
 _MARK = b"SGZR"
+_MAX_PAYLOAD = 16 << 20
 _FRAMING = struct.Struct("<4sII")  # the mark, the payload's length and its CRC-32
 _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, 90),
@@ -40,7 +43,8 @@ class _Versioned(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    capture: Capture
+    view: View
+    method: Method
     given: dict[str, float]  # the camera's values that the config gave
     started: float  # Unix time
     version: int = VERSION
@@ -56,7 +60,7 @@ class Chunk:
     """A few seconds of people, a row for each sighting. `jpeg` has a patch for each row that is
     marked in `has_patch`, top to bottom. `rate` is as in `Sighting`."""
 
-    view: np.ndarray
+    fingerprint: np.ndarray
     track: np.ndarray
     t: np.ndarray
     box: np.ndarray
@@ -66,7 +70,7 @@ class Chunk:
     jpeg: bytes
 
     def __post_init__(self) -> None:
-        require_array("view", self.view, np.int8, (*GRID, 2))
+        require_array("fingerprint", self.fingerprint, np.int8, (*GRID, 2))
         require_array("track", self.track, np.int64, (None,))
         rows = len(self.track)
         require(1 <= rows <= MAX_ROWS, "a chunk has too many rows, or none")
@@ -145,35 +149,25 @@ class Writer:
         self._file.close()
 
 
-def _payloads(path: Path) -> Iterator[bytes | None]:
-    """Each whole payload in the file, and None for each stretch that is torn or damaged."""
-    if not path.stat().st_size:
-        return
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        at = 0
-        while 0 <= at < len(data):
-            start = at + _FRAMING.size
-            mark, length, crc = _FRAMING.unpack(data[at:start].ljust(_FRAMING.size))
-            fits = mark == _MARK and 0 < length <= min(len(data) - start, 32 << 20)
-            if fits and zlib.crc32(payload := data[start : start + length]) == crc:
-                yield payload
-                at = start + length
-            else:
-                yield None
-                at = data.find(_MARK, at + 1)
+def _payload(file: BinaryIO, at: int) -> bytes:
+    """What is framed at this offset, or nothing if it is torn or damaged."""
+    file.seek(at)
+    mark, length, crc = _FRAMING.unpack(file.read(_FRAMING.size).ljust(_FRAMING.size))
+    payload = file.read(length) if mark == _MARK and length <= _MAX_PAYLOAD else b""
+    return payload if zlib.crc32(payload) == crc else b""
 
 
 def read_header(path: Path) -> Header | None:
     """None for a file that was cut off before anything was recorded in it."""
-    payloads = _payloads(path)
-    payload = next(payloads, None)
-    if payload is None and path.stat().st_size < 1024:
+    with path.open("rb") as file:
+        payload = _payload(file, 0)
+    if not payload and path.stat().st_size < 1024:
         return None
     try:
         require(payload, "its header is unreadable")
-        version = unpack(payload or b"", _Versioned).version
+        version = unpack(payload, _Versioned).version
         if version <= VERSION:
-            return unpack(payload or b"", Header)
+            return unpack(payload, Header)
     except ScenegazeError as error:
         raise ScenegazeError(
             f"{path} is damaged or not a recording ({error}); move it out of the folder"
@@ -184,15 +178,22 @@ def read_header(path: Path) -> Header | None:
     )
 
 
-def read_chunks(path: Path, warn: bool = True) -> Iterator[Chunk]:
-    """Every chunk that is whole. A torn or damaged one costs only its own few seconds."""
+def read_chunk(file: BinaryIO, at: int) -> Chunk:
+    return unpack(_payload(file, at), Chunk)
+
+
+def read_chunks(path: Path, warn: bool = True) -> Iterator[tuple[int, Chunk]]:
+    """Every whole chunk, with its offset. A torn or damaged one costs only its own few seconds."""
     lost = 0
-    for payload in itertools.islice(_payloads(path), 1, None):
-        try:
-            chunk = unpack(payload or b"", Chunk)
-        except ScenegazeError:
-            lost += 1
-        else:
-            yield chunk
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        at = _FRAMING.size + len(_payload(file, 0))
+        while 0 <= at < len(data):
+            try:
+                chunk = read_chunk(file, at)
+            except ScenegazeError:
+                lost, at = lost + 1, data.find(_MARK, at + 1)
+            else:
+                yield at, chunk
+                at = file.tell()
     if lost and warn:
         log.warning("%s: skipped %d torn or damaged chunk(s) of a few seconds each", path, lost)

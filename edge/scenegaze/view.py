@@ -59,21 +59,24 @@ def differs(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Capture:
-    """Which camera saw the people, and how their heads were found."""
+class View:
+    """A named camera, its frames' width and height, and what it sees."""
 
     camera: str
     size: tuple[int, int]
-    view: np.ndarray
-    detector: str
-    crop_method: str
+    fingerprint: np.ndarray
 
     def __post_init__(self) -> None:
-        require_array("view", self.view, np.int8, (*GRID, 2))
+        require_array("fingerprint", self.fingerprint, np.int8, (*GRID, 2))
         require(
             min(self.size) >= MIN_SIDE_PX and max(self.size) <= MAX_SIDE_PX,
             "the frame size is out of range",
         )
+
+    def shows(self, other: "View") -> bool:
+        """Whether the two are clearly of one view."""
+        likeness = similarity(self.fingerprint, other.fingerprint) or 0
+        return self.same_shape(other.size) and likeness >= SAME_VIEW
 
     def same_shape(self, size: tuple[int, int]) -> bool:
         """Whether frames of `size` could be this picture at another resolution."""

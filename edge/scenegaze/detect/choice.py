@@ -6,25 +6,24 @@ from scenegaze.config import Config
 from scenegaze.detect.base import Detector
 from scenegaze.detect.motion import MotionDetector
 from scenegaze.errors import require
-from scenegaze.heads import CROP_METHOD
+from scenegaze.heads import CROP_METHOD, Method
 from scenegaze.models import YOLOX_NANO, model_folder
-from scenegaze.view import Capture
 
 log = logging.getLogger(__name__)
 
 _KINDS = {"motion": "motion", "yolox-nano": "onnx"}
 
 
-def open_detector(config: Config, earlier: Capture | None = None, owner: str = "") -> Detector:
+def open_detector(config: Config, earlier: Method | None = None, owner: str = "") -> Detector:
     """`earlier` is how the heads of `owner`, a bundle or a recording, were found. New heads must
     be found the same way, so `auto` follows it and any other choice is refused."""
     kind: str = config.detector
     folder = model_folder(config.model_dir)
     if earlier:
         require(
-            earlier.detector in _KINDS and earlier.crop_method == CROP_METHOD,
+            earlier.detector in _KINDS and earlier.crop == CROP_METHOD,
             f"{owner} was made with the detector '{earlier.detector}' and the crop method "
-            f"'{earlier.crop_method}', which this release does not have; upgrade scenegaze",
+            f"'{earlier.crop}', which this release does not have; upgrade scenegaze",
         )
         require(
             kind in ("auto", _KINDS[earlier.detector]),

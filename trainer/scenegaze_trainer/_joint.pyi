@@ -1,0 +1,13 @@
+import numpy as np
+
+def jitter(heads: np.ndarray, rows: np.ndarray, moves: np.ndarray, out: np.ndarray) -> None: ...
+def choose_tests(
+    outcomes: np.ndarray,
+    residual: np.ndarray,
+    candidates: np.ndarray,
+    damping: float,
+    chosen: np.ndarray,
+    code: np.ndarray,
+) -> None: ...
+def sum_terms(codes: np.ndarray, leaves: np.ndarray, out: np.ndarray) -> None: ...
+def descend(*arrays: np.ndarray) -> None: ...

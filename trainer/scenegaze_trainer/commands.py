@@ -1,0 +1,115 @@
+"""The workstation's commands. Each loads its libraries only when it runs, so that a board without
+the trainer's extras can still list them."""
+
+import logging
+from argparse import Namespace
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from scenegaze.bundle import Bundle
+from scenegaze.commands import AddCommand, add_lag_flag
+from scenegaze.config import load_config
+from scenegaze.errors import require
+from scenegaze.estimator import DEFAULT_LAG_S
+from scenegaze.packing import write_atomically
+from scenegaze.priors import Priors
+
+log = logging.getLogger(__name__)
+
+
+def register(add: AddCommand) -> None:
+    parser = add("demo", _demo)
+    parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR")
+
+    parser = add("train", _train)
+    parser.add_argument("data", type=Path, nargs="+", metavar="DATA", help="recordings or archives")
+    parser.add_argument("--out", type=Path, required=True, metavar="B.gaze")
+    parser.add_argument("--recipe", choices=["joint", "paper"], default="joint")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--config", type=Path, metavar="TOML", help="for its [camera] values")
+    parser.add_argument("--priors", type=Path, metavar="JSON", help="from `scenegaze priors`")
+    parser.add_argument("--report", type=Path, metavar="PAGE.html", help="it shows some heads")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
+    parent = parser.add_mutually_exclusive_group()
+    parent.add_argument("--update", type=Path, metavar="OLD.gaze", help="add to what it learned")
+    parent.add_argument("--tests-from", type=Path, metavar="OTHER.gaze", help="so that they merge")
+
+    parser = add("merge", _merge)
+    parser.add_argument("bundles", type=Path, nargs="+", metavar="B.gaze")
+    parser.add_argument("--out", type=Path, required=True, metavar="POOLED.gaze")
+    parser.add_argument("--priors", type=Path, metavar="JSON", help="if they were trained with any")
+
+    parser = add("eval", _eval)
+    parser.add_argument("data", type=Path, metavar="DATA", help="a recording or a track archive")
+    parser.add_argument("--bundle", type=Path, required=True, metavar="B")
+    add_lag_flag(parser, DEFAULT_LAG_S)
+
+    parser = add("priors", _priors)
+    parser.add_argument("labels", type=Path, metavar="LABELS.csv")
+    parser.add_argument("--fps", type=float, help="if the file counts frames, not seconds")
+    parser.add_argument("--out", type=Path, metavar="JSON", help="default: standard output")
+    parser.add_argument("--credit", default="", help="whose labels these are")
+
+
+def _require_extras() -> None:
+    require(
+        all(map(find_spec, ("scipy", "tqdm", "matplotlib"))),
+        'this command needs the trainer\'s libraries: pip install ".[trainer]" in the source folder',
+    )
+
+
+def _demo(args: Namespace) -> None:
+    """Do the whole job on a simulated street."""
+    _require_extras()
+    from scenegaze_trainer.demo import demo
+
+    print(demo(args.out))
+
+
+def _train(args: Namespace) -> None:
+    """Learn a scene's bundle, without labels."""
+    _require_extras()
+    from scenegaze_trainer.train import Options, train
+
+    require(0 <= args.seed < 1 << 63, "--seed must be 0 or more, and fit in 63 bits")
+    given = load_config(args.config, {}).camera.given()
+    options = Options(
+        *(args.recipe, args.seed, Priors.load(args.priors), given),
+        *(args.update, args.tests_from, args.scheduler, args.report),
+    )
+    train(args.data, args.out, options)
+    log.info("wrote %s (%d kB)", args.out, args.out.stat().st_size // 1000)
+
+
+def _merge(args: Namespace) -> None:
+    """Pool bundles that share their tests."""
+    _require_extras()
+    from scenegaze_trainer.merge import merge
+
+    bundle = merge(args.bundles, args.out, Priors.load(args.priors))
+    log.info("wrote %s, from %d tracks", args.out, bundle.training.tracks)
+
+
+def _eval(args: Namespace) -> None:
+    """Print a bundle's errors beside the walking-direction baseline."""
+    _require_extras()
+    from scenegaze_trainer.evaluate import evaluate
+
+    print(evaluate(args.data, Bundle.load(args.bundle), args.lag_s))
+
+
+def _priors(args: Namespace) -> None:
+    """Refit the behaviour priors to your own labelled tracks."""
+    _require_extras()
+    from scenegaze_trainer.behaviour import fit_priors, read_stretches
+
+    require(args.fps is None or 0 < args.fps < 1e4, "--fps must be a positive number")
+    priors = fit_priors(read_stretches(args.labels, args.fps), args.credit)
+    text = msgspec.json.format(msgspec.json.encode(priors)) + b"\n"
+    if args.out:
+        require(args.out.resolve() != args.labels.resolve(), f"{args.out} holds the labels")
+        write_atomically(args.out, text)
+    else:
+        print(text.decode(), end="")

@@ -1,0 +1,131 @@
+"""Draws weakly labelled examples from the shards: jittered walkers' heads, as tree codes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
+
+from scenegaze.angles import BIN_CENTRES_DEG, BINS, walk_deg
+from scenegaze.chain import softmax
+from scenegaze.errors import require_array
+from scenegaze.forest import HEAD_SHAPE, Forest, tree_codes
+from scenegaze.priors import Priors
+from scenegaze_trainer import _joint
+from scenegaze_trainer.dataset import walk_bins
+from scenegaze_trainer.shards import Shard, kept_folds
+from scenegaze_trainer.workers import Workers
+
+WALK_STEPS = 256  # an example's walking direction is kept in a byte
+_SHIFT_PX, _ZOOM, _GAIN, _TINT = 1.5, 0.08, 0.2, 0.07  # standard deviations of the jitter
+_RARE = 0.1  # a direction is boosted until it is this fraction as common as the average one
+_JOB_EXAMPLES = 50_000
+_FALSE_ODDS = 0.1  # that a walker's track is false or backwards, before their looks are seen
+_VERDICT_IMAGES = 5.0  # a track's frames count as at most this many independent images
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    codes: np.ndarray  # (N, trees) uint8
+    walk: np.ndarray  # (N,) uint8, in 256ths of a turn
+
+    def __post_init__(self) -> None:
+        require_array("codes", self.codes, np.uint8, (None, None))
+        require_array("walk", self.walk, np.uint8, (len(self.codes),))
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(self.codes[rows], self.walk[rows])
+
+
+def weak_labels(priors: Priors) -> np.ndarray:
+    """(256, 32) the steady state round each walking direction."""
+    return priors.steady_state(np.arange(WALK_STEPS) * 360 / WALK_STEPS).astype(np.float32)
+
+
+def jitter(
+    heads: np.ndarray, rows: np.ndarray, mirrored: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    count = len(rows)
+    zoom = np.where(mirrored, -1, 1) * rng.lognormal(0, _ZOOM, count)
+    gains = rng.lognormal(0, _GAIN, (count, 1)) * rng.lognormal(0, _TINT, (count, 3))
+    moves = np.column_stack([rng.normal(0, _SHIFT_PX, (count, 2)), zoom, gains.clip(max=3)])
+    out = np.empty((count, *HEAD_SHAPE), np.uint8)
+    _joint.jitter(heads, rows, (moves * 256).astype(np.int32), out)
+    return out
+
+
+def genuineness(rows: np.ndarray, log_like: np.ndarray, priors: Priors) -> np.ndarray:
+    """For each walking row, the chance that its track's heads really go with its path."""
+    # Only the first harmonic has a say: in the others, a forest may have learned the backward
+    # walkers too.
+    wave = np.exp(1j * np.radians(BIN_CENTRES_DEG))
+    plain = (log_like @ wave)[:, None] * wave.conj() * 2 / BINS
+    agreement = softmax(plain.real) * priors.steady_state(walk_deg(rows["velocity"]))
+    _, track, counts = np.unique(rows["track"], return_inverse=True, return_counts=True)
+    evidence = np.bincount(track, np.log(agreement.sum(1) * BINS)) / counts
+    evidence *= np.minimum(np.bincount(track, rows["weight"]) / 5, _VERDICT_IMAGES)
+    return expit(evidence - np.log(_FALSE_ODDS))[track]
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Draws every direction about equally often, mirrored half the time. The forest then learns
+    what each direction looks like, and not which ones this scene's paths favour."""
+
+    shards: list[Shard]
+    without_fold: int | None
+    priors: Priors
+    judge: Forest | None
+
+    @property
+    def mass(self) -> float:
+        return float(sum(self._coverage(shard).sum() for shard in self.shards))
+
+    def _coverage(self, shard: Shard) -> np.ndarray:
+        return shard.coverage[kept_folds(self.without_fold)].sum(0)
+
+    def draw(self, count: int, tests: np.ndarray, seed: list[int], workers: Workers) -> Examples:
+        """`count` examples' codes for trees of up to 8 levels."""
+        coverage = np.array([self._coverage(shard) for shard in self.shards])
+        common = coverage.sum(0) + coverage.sum(0)[-np.arange(BINS)]
+        boost = 1 / (gaussian_filter1d(common, 0.7, mode="wrap") / common.mean() + _RARE)
+        shares = coverage @ boost
+        quotas = np.random.default_rng(seed).multinomial(count, shares / shares.sum())
+        jobs = [
+            (shard, min(_JOB_EXAMPLES, quota - first))
+            for shard, quota in zip(self.shards, quotas, strict=True)
+            for first in range(0, quota, _JOB_EXAMPLES)
+        ]
+        shared = self.without_fold, boost, tests, self.priors, self.judge
+        out = Examples(np.empty((count, len(tests)), np.uint8), np.empty(count, np.uint8))
+        at = 0
+        for part in workers.map(_draw, ((*job, [*seed, i], *shared) for i, job in enumerate(jobs))):
+            rows = slice(at, at := at + len(part.walk))
+            out.codes[rows], out.walk[rows] = part.codes, part.walk
+        return out
+
+
+def _draw(
+    shard: Shard,
+    count: int,
+    seed: list[int],
+    without_fold: int | None,
+    boost: np.ndarray,
+    tests: np.ndarray,
+    priors: Priors,
+    judge: Forest | None,
+) -> Examples:
+    rng, rows = np.random.default_rng(seed), shard.rows(without_fold)
+    rows = rows[rows["weight"] > 0]
+    heads = shard.heads(rows)
+    chance = rows["weight"] * boost[walk_bins(rows["velocity"])]
+    if judge:
+        chance *= genuineness(rows, judge.classify(heads)[0], priors)
+    picks = np.sort(rng.choice(len(rows), count, p=chance / chance.sum()))
+    mirrored = rng.random(count) < 0.5
+    codes = np.empty((count, len(tests)), np.uint8)
+    for first in range(0, count, 512):
+        batch = slice(first, first + 512)
+        codes[batch] = tree_codes(jitter(heads, picks[batch], mirrored[batch], rng), tests)
+    turns = walk_deg(rows["velocity"][picks]) * np.where(mirrored, -1, 1) / 360
+    return Examples(codes, (np.round(turns * WALK_STEPS) % WALK_STEPS).astype(np.uint8))

@@ -1,0 +1,48 @@
+"""Pools what several sites have learned, into a bundle that a new camera can start from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from scenegaze.bundle import Bundle
+from scenegaze.errors import require
+from scenegaze.priors import Priors
+from scenegaze_trainer.joint import fit_forests
+from scenegaze_trainer.memory import load_memory, save_memory
+from scenegaze_trainer.train import combined
+
+
+def merge(paths: Sequence[Path], out: Path, priors: Priors, seed: int = 0) -> Bundle:
+    """There are no tracks to hold out, so the round, the temperature and the chain are those of
+    the site with the most footage. The result belongs to no view."""
+    require(len(paths) > 1, "merge needs at least two bundles")
+    bundles = [Bundle.load(path) for path in paths]
+    for path, bundle in zip(paths, bundles, strict=True):
+        require(
+            np.array_equal(bundle.forest.tests, bundles[0].forest.tests),
+            f"{path} and {paths[0]} have different tests; train it with --tests-from {paths[0]}",
+        )
+    methods = {bundle.method for bundle in bundles} - {None}
+    require(
+        len(methods) < 2, "the bundles were made with different detectors; merge like with like"
+    )
+    memories = [load_memory(bundle, path) for path, bundle in zip(paths, bundles, strict=True)]
+    sources = [source for memory in memories for source in memory.sources]
+    require(
+        len(set(sources)) == len(sources),
+        "some of these bundles learned from the same data; leave out the older one",
+    )
+    lead = bundles.pop(int(np.argmax([memory.mass for memory in memories])))
+    training = combined([bundle.training for bundle in (lead, *bundles)])
+    forests, memory = fit_forests(memories, lead.forest.tests, priors, training.rounds, [seed])
+    merged = Bundle(
+        replace(forests[-1], scale=forests[-1].scale * training.gain),
+        lead.chain,
+        replace(training, seed=seed, held_out_deg=None, constant_deg=None),
+        next(iter(methods), None),
+    )
+    save_memory(memory, merged, out)
+    merged.save(out)
+    return merged

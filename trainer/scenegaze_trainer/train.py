@@ -1,0 +1,190 @@
+"""From data to a bundle: learn without some tracks, judge by them, then learn from all."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from scenegaze import recording
+from scenegaze.bundle import Bundle, Training
+from scenegaze.errors import require
+from scenegaze.priors import Priors
+from scenegaze_trainer import heldout
+from scenegaze_trainer.checkpoint import Checkpoints, checkpoints, work_folder
+from scenegaze_trainer.dataset import Dataset, survey
+from scenegaze_trainer.heldout import HeldOut, Score
+from scenegaze_trainer.joint import JointRecipe
+from scenegaze_trainer.memory import Memory, load_memory, memory_path, save_memory
+from scenegaze_trainer.paper import PaperRecipe
+from scenegaze_trainer.recipe import Fit, Recipe
+from scenegaze_trainer.report import Findings, write_report
+from scenegaze_trainer.workers import Workers, open_workers
+
+log = logging.getLogger(__name__)
+
+DIRECTIONS = (
+    *("toward the camera", "toward it and to the right", "to the right", "away and to the right"),
+    *("away from the camera", "away and to the left", "to the left", "toward it and to the left"),
+)
+_ENOUGH_HELD_OUT = 100  # walkers; folds are held out in turn until there are this many
+
+
+@dataclass(frozen=True)
+class Options:
+    recipe: str = "joint"
+    seed: int = 0
+    priors: Priors = field(default_factory=Priors.load)
+    given: Mapping[str, float] = field(default_factory=dict)  # the camera's values from a config
+    update: Path | None = None
+    tests_from: Path | None = None
+    scheduler: str | None = None
+    report: Path | None = None
+
+
+def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
+    """Writes the bundle to `out`, which keeps what it held until the new one is whole."""
+    _check_paths(paths, out, options)
+    parent_path = options.update or options.tests_from
+    parent = Bundle.load(parent_path) if parent_path else None
+    if parent:
+        require(
+            options.recipe == parent.training.recipe == "joint",
+            f"--update and --tests-from need the default recipe, for {parent_path} as well",
+        )
+    past = [load_memory(parent, options.update)] if parent and options.update else []
+    with work_folder(out) as folder, open_workers(options.scheduler) as workers:
+        data = survey(paths, folder, options.given, past[0].sources if past else ())
+        require(data.heads or not past, f"{options.update} has learned all of this data already")
+        data.require_enough()
+        if parent and past:
+            _inherit(data, parent, str(options.update))
+        log.info("%d heads on %d tracks, %d walking", data.heads, data.tracks, data.walking_heads)
+        recipe: Recipe = PaperRecipe(data, options.priors, options.seed, workers)
+        if options.recipe == "joint":
+            tests = parent.forest.tests if parent else None
+            recipe = JointRecipe(data, options.priors, options.seed, workers, tests, past)
+        settings = version("scenegaze"), options.recipe, options.seed, options.priors, data.sources
+        saved = checkpoints(folder, (*settings, data.calibration, parent and parent.id, len(past)))
+        with logging_redirect_tqdm():
+            findings, memory = _learn(data, recipe, past, options, workers, saved)
+        bundle = findings.bundle
+        if parent and past:
+            bundle = replace(bundle, training=combined([bundle.training, parent.training]))
+        if memory:
+            save_memory(memory, bundle, out)
+        else:
+            memory_path(out).unlink(missing_ok=True)
+        bundle.save(out)
+        if options.report:
+            write_report(options.report, replace(findings, bundle=bundle), data)
+    return bundle
+
+
+def _check_paths(paths: Sequence[Path], out: Path, options: Options) -> None:
+    for path in paths:
+        require(
+            path.exists(), f"{path} does not exist; give a recording's folder or a .npz archive"
+        )
+    for path in filter(None, (out, options.report)):
+        require(not path.is_dir(), f"{path} is a folder; give a file's name")
+        holds_data = path.suffix == recording.SUFFIX or path.resolve() in map(Path.resolve, paths)
+        require(not holds_data, f"{path} would be taken for training data; give another name")
+    require(out != options.report, "the bundle and the report need different names")
+
+
+def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
+    """An update keeps what the new data cannot tell, and the better calibration of one view."""
+    require(
+        data.method is None or parent.method in (None, data.method),
+        f"{name} was made with {parent.method}, and this recording with {data.method}; collect "
+        "with the same detector, or train without --update",
+    )
+    data.method = data.method or parent.method
+    if data.view is None or data.calibration is None:
+        data.view, data.calibration = parent.view, parent.calibration
+    elif parent.view and parent.calibration and parent.view.shows(data.view):
+        same_given = data.calibration.sd.keys() >= parent.calibration.sd.keys()
+        if same_given and parent.calibration.samples > data.calibration.samples:
+            data.calibration = parent.calibration
+
+
+def combined(parts: Sequence[Training]) -> Training:
+    """The first, with the amounts of data added up."""
+    names = "tracks", "heads", "walking_heads"
+    return replace(parts[0], **{name: sum(getattr(p, name) for p in parts) for name in names})
+
+
+def _folds_to_hold_out(data: Dataset) -> list[int]:
+    folds = np.flatnonzero(data.walkers)
+    return folds[: 1 + np.searchsorted(np.cumsum(data.walkers[folds]), _ENOUGH_HELD_OUT)].tolist()
+
+
+def _learn(
+    data: Dataset,
+    recipe: Recipe,
+    past: list[Memory],
+    options: Options,
+    workers: Workers,
+    saved: Checkpoints,
+) -> tuple[Findings, Memory | None]:
+    folds = _folds_to_hold_out(data)
+    with tqdm(total=len(folds) + 1, desc="Learning", unit="fit") as progress:
+        parts = []
+        for fold in folds:
+            trial = saved.stage(f"fold-{fold}", Fit, lambda: recipe.fit(fold, None, None))  # noqa: B023
+            parts.append(heldout.observe_fold(data.shards, fold, trial.forests, workers))
+            progress.update()
+        held = heldout.join(parts)
+        scores = heldout.score_rounds(held, trial.chain, options.priors)
+        best = int(np.argmax([score.information for score in scores]))
+        constant_deg = heldout.best_constant_deg(held.walk_deg)
+        _judge(held, scores[best], constant_deg)
+        fit = recipe.fit(None, best + 1, trial.forests[0])
+        progress.update()
+    gain = scores[best].gain
+    log_like = held.log_like[best] * np.float32(gain)
+    chain = recipe.tune(fit, held, log_like, gain)
+    facing = sum((np.array(memory.walkers_facing) for memory in past), data.walkers_facing)
+    thin = heldout.thin_directions(facing, mirrored=options.recipe == "joint")
+    if thin.any():
+        log.warning(
+            "hardly anyone walked %s, so confidence is lowered; add footage of people who do",
+            ", or ".join(np.array(DIRECTIONS)[thin]),
+        )
+    doubt = heldout.fit_doubt(held, log_like, chain, options.priors, spreads=False)
+    training = Training(
+        *(
+            options.recipe,
+            options.seed,
+            data.tracks,
+            data.heads,
+            data.walking_heads,
+            best + 1,
+            gain,
+        ),
+        *(round(scores[best].error_deg, 1), round(constant_deg, 1)),
+    )
+    forest = replace(fit.forests[-1], scale=fit.forests[-1].scale * gain)
+    chain = heldout.with_doubt(chain, doubt, thin)
+    bundle = Bundle(forest, chain, training, data.method, data.view, data.calibration)
+    missing = np.array(DIRECTIONS)[thin].tolist()
+    return Findings(bundle, scores, held.rows, log_like, missing), fit.memory
+
+
+def _judge(held: HeldOut, score: Score, constant_deg: float) -> None:
+    figures = (
+        f"on {len(np.unique(held.rows['track']))} held-out walkers, appearance alone is "
+        f"{score.error_deg:.1f}° from the walking direction, and the best constant "
+        f"{constant_deg:.1f}°"
+    )
+    require(
+        score.error_deg < constant_deg,
+        f"nothing was learned: {figures}; add footage of people walking in different directions, "
+        "with their heads in view and at least 12 pixels tall",
+    )
+    log.info("%s", figures)

@@ -1,0 +1,95 @@
+"""Sorts a recording's chunks by the view that they show, and calibrates each view on its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from scenegaze.calibration import Calibration, Samples, calibrate
+from scenegaze.recording import Chunk, Header, read_chunks
+from scenegaze.view import SAME_VIEW, View, similarity
+
+MIN_SAMPLES = 100  # boxes of moving people; a view with fewer cannot be calibrated
+_MAX_SAMPLES = 100_000
+
+
+@dataclass(eq=False)
+class Viewpoint:
+    """One position of the camera. Holds the boxes of an even sample of its tracks."""
+
+    first: View
+    given: dict[str, float]
+    total: np.ndarray  # of its chunks' fingerprints
+    chunks: int = 0
+    calibration: Calibration | None = None
+    _parts: list[Samples] = field(default_factory=list)
+    _held: int = 0
+    _stride: int = 1
+
+    @property
+    def fingerprint(self) -> np.ndarray:
+        return np.round(self.total / max(1, self.chunks)).astype(np.int8)
+
+    @property
+    def view(self) -> View:
+        return View(self.first.camera, self.first.size, self.fingerprint)
+
+    def add(self, chunk: Chunk, header: Header, file_number: int) -> None:
+        self.total += chunk.fingerprint
+        self.chunks += 1
+        zoom = np.float64(self.first.size[0] / header.view.size[0])
+        boxes = (column.astype(float) * zoom for column in (chunk.box, chunk.rate))
+        samples = Samples(chunk.track + (file_number << 32), chunk.t, *boxes)
+        self._parts.append(self._thinned(samples.whole(self.first.size)))
+        self._held += len(self._parts[-1].t)
+        if self._held > _MAX_SAMPLES or len(self._parts) > 1000:
+            self._stride *= 2 if self._held > _MAX_SAMPLES else 1
+            self._parts = [self._thinned(self.samples())]
+            self._held = len(self._parts[0].t)
+
+    def _thinned(self, samples: Samples) -> Samples:
+        # A minute of a track at a time, or one person who is there all day could not be thinned.
+        return samples.take((samples.track + (samples.t // 60).astype(int)) % self._stride == 0)
+
+    def samples(self) -> Samples:
+        return Samples(*map(np.concatenate, zip(*self._parts, strict=True)))
+
+
+def sort_by_view(
+    files: Mapping[Path, Header], given: Mapping[str, float]
+) -> tuple[list[Viewpoint], dict[Path, list[Viewpoint]]]:
+    """The viewpoints, latest last, and for each file the viewpoint of each of its chunks."""
+    viewpoints: list[Viewpoint] = []
+    by_file: dict[Path, list[Viewpoint]] = {}
+    for number, (path, header) in enumerate(sorted(files.items(), key=lambda f: f[1].started)):
+        by_file[path] = ours = []
+        for _, chunk in read_chunks(path):
+            found = _recognise(chunk, header, viewpoints, ours[-1] if ours else None)
+            if found is None:
+                found = Viewpoint(header.view, {}, np.zeros(chunk.fingerprint.shape))
+            else:
+                viewpoints.remove(found)
+            viewpoints.append(found)
+            found.given = {**found.given, **header.given}
+            found.add(chunk, header, number)
+            ours.append(found)
+    for viewpoint in viewpoints:
+        samples = viewpoint.samples()
+        if len(samples.t) >= MIN_SAMPLES:
+            # The config describes the camera as it is now, not as it was before it moved.
+            known = {**viewpoint.given, **(given if viewpoint is viewpoints[-1] else {})}
+            viewpoint.calibration = calibrate(samples, viewpoint.first.size, known)
+    return viewpoints, by_file
+
+
+def _recognise(
+    chunk: Chunk, header: Header, viewpoints: list[Viewpoint], previous: Viewpoint | None
+) -> Viewpoint | None:
+    """A picture too dark or bare to judge is taken to be the view that it follows."""
+    shaped = [v for v in viewpoints[-20:] if v.first.same_shape(header.view.size)]
+    likeness = {v: similarity(chunk.fingerprint, v.fingerprint) for v in shaped}
+    best = max(likeness, key=lambda v: likeness[v] or 0, default=None)
+    if best and (likeness[best] or 0) >= SAME_VIEW:
+        return best
+    return previous if previous and likeness.get(previous) is None else None
