@@ -22,6 +22,7 @@ LIMITS = {
     "roll_deg": (-30.0, 30.0),
     "distortion": (-0.6, 0.3),
 }
+SUPPORTED = "the camera must look down by at most 60°, through a lens of at most 110°"
 _TOE_M = 0.15  # a box's lower edge is the nearer foot, this far in front of the body
 _POSITION_WEIGHT = 0.15  # against size as a cue to distance: it trusts the floor to be level
 _BREADTH_WEIGHT = 0.05
@@ -101,7 +102,7 @@ class Camera:
 
     def feet_hidden(self, sight: Sight) -> np.ndarray:
         """Whether a box is far too short for where it ends, as behind a shelf."""
-        return (sight.foot - sight.top) * self.height_m < 0.72 * STATURE_M * sight.foot
+        return (sight.foot - sight.top) * self.height_m < 0.8 * STATURE_M * sight.foot
 
     def distances(self, sight: Sight, headonly: np.ndarray | np.bool_) -> np.ndarray:
         """Along the ground. Each cue is proportional to 1 / distance; least squares joins them,
@@ -134,4 +135,9 @@ class Camera:
 
 def check_limit(name: str, value: float) -> None:
     low, high = LIMITS[name]
-    require(low <= value <= high, f"the camera's {name} is {value:g}, outside {low:g} to {high:g}")
+    why = f"; people are not upright in a fisheye or straight-down view, so {SUPPORTED}"
+    require(
+        low <= value <= high,
+        f"the camera's {name} is {value:g}, outside {low:g} to {high:g}"
+        + (why if name in ("tilt_deg", "hfov_deg") and value > high else ""),
+    )

@@ -54,8 +54,9 @@ class Recorder:
 
     def __init__(self, folder: Path, config: Config, size: tuple[int, int], detector: str) -> None:
         self.tally = Tally()
-        self._folder, self._camera = folder, config.camera
+        self._folder, self._name = folder, config.camera.name or UNNAMED
         self._size, self._method = size, Method(detector)
+        self._given = config.camera.given(size)
         self._writer: recording.Writer | None = None
         self._thinner = _Thinner()
         self._rows: list[tuple] = []
@@ -83,12 +84,14 @@ class Recorder:
 
     def _flush(self) -> None:
         if self._writer is None:
-            view = View(self._camera.name or UNNAMED, self._size, self._fingerprint)
-            header = recording.Header(view, self._method, self._camera.given(), time.time())
+            view = View(self._name, self._size, self._fingerprint)
+            header = recording.Header(view, self._method, self._given, time.time())
             self._writer = recording.Writer(self._folder, header)
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
         types = np.int64, np.float64, np.float32, np.float32, np.float32, np.bool_
-        track, t, box, rate, head, kept = map(np.array, zip(*rows, strict=True), types)
+        track, t, box, rate, head, kept = (
+            np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), types, strict=True)
+        )
         jpeg = recording.encode_patches(np.array(patches))
         self._writer.append(
             recording.Chunk(self._fingerprint, track, t, box, rate, head, kept, jpeg)
@@ -116,8 +119,8 @@ def collect(
             "under [camera] in the config, or collect into another folder",
         )
     detector = open_detector(config, earlier.method if earlier else None, str(folder))
-    recording.make_folder(folder)
     recorder = Recorder(folder, config, size, detector.name)
+    recording.make_folder(folder)
     try:
         for seen in observe(frames, detector, _AHEAD_S, recording.PATCH_SIDE):
             recorder.add(seen)

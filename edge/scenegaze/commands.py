@@ -16,6 +16,7 @@ import numpy as np
 from scenegaze import models
 from scenegaze.archive import load_archive
 from scenegaze.bundle import Bundle
+from scenegaze.camera import SUPPORTED
 from scenegaze.collect import collect
 from scenegaze.config import Config, load_config
 from scenegaze.errors import ScenegazeError, require
@@ -131,7 +132,7 @@ def _collect(args: Namespace) -> None:
         *(tally.heads, tally.tracks, tally.frames, args.out),
     )
     if not tally.heads:
-        log.warning("nobody was found; people must be upright and at least 40 pixels tall")
+        log.warning("nobody was found; people must be upright and 40 pixels tall, and %s", SUPPORTED)
 
 
 def _predict(args: Namespace) -> None:

@@ -1,20 +1,47 @@
 """The TOML config. Every key is optional, and docs/config.md lists them."""
 
 import difflib
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from scenegaze.camera import LIMITS, check_limit
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.estimator import DEFAULT_LAG_S
+from scenegaze.floor import camera_from_floor
 from scenegaze.source import FPS_RANGE
 
 MAX_LAG_S = 10.0  # an overlay holds this much video in memory
 _MAX_BYTES = 1 << 20
-_PATH_KEYS = ("source", "bundle", "model_dir")
+_PATH_KEYS = ("source", "bundle", "model_dir", "model")
+_WORD_KEYS = ("detector", "layout", "finds", "providers")  # whose values have no letter case
+
+
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Metres = Annotated[float, Meta(ge=-1e4, le=1e4)]
+Layout = Literal["yolox", "yolov5", "yolov8", "yolov10"]
+Provider = Literal["tensorrt", "cuda", "cpu"]
+
+
+class OnnxConfig(Struct, frozen=True):
+    """With no `model`, the pinned YOLOX-nano."""
+
+    model: str | None = None
+    layout: Layout | None = None
+    class_id: Annotated[int, Meta(ge=0)] = 0
+    finds: Literal["person", "head"] = "person"
+    providers: Annotated[tuple[Provider, ...], Meta(min_length=1)] = ("cuda", "cpu")
+
+    def __post_init__(self) -> None:
+        if self.model:
+            require(self.layout, f"a model needs its layout: {', '.join(get_args(Layout))}")
+        else:
+            described = self.layout or self.class_id or self.finds != "person"
+            require(not described, "layout, class_id and finds describe a model; set model too")
 
 
 class CameraConfig(Struct, frozen=True):
@@ -26,12 +53,25 @@ class CameraConfig(Struct, frozen=True):
     hfov_deg: float | None = None
     roll_deg: float | None = None
     distortion: float | None = None
+    floor_image: Annotated[tuple[tuple[Fraction, Fraction], ...], Meta(max_length=50)] = ()
+    floor_m: tuple[tuple[Metres, Metres], ...] = ()
 
     def __post_init__(self) -> None:
-        for name, value in self.given().items():
+        for name, value in self._typed().items():
             check_limit(name, value)
+        require(
+            len(self.floor_image) == len(self.floor_m) and len(self.floor_m) not in (1, 2, 3),
+            "floor_image and floor_m must list the same points, four or more",
+        )
 
-    def given(self) -> dict[str, float]:
+    def given(self, size: tuple[int, int]) -> dict[str, float]:
+        """The values that are known, for frames of this shape. Floor points settle them all."""
+        if not self.floor_m:
+            return self._typed()
+        points = np.array(self.floor_image), np.array(self.floor_m)
+        return asdict(camera_from_floor(*points, size, self._typed()))
+
+    def _typed(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
 
 
@@ -44,6 +84,7 @@ class Config(Struct, frozen=True):
     detector: Literal["auto", "onnx", "motion"] = "auto"
     model_dir: str | None = None
     camera: CameraConfig = CameraConfig()
+    onnx: OnnxConfig = OnnxConfig()
 
 
 def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
@@ -66,31 +107,31 @@ def _convert(settings: dict[str, Any], origin: str) -> Config:
 def _read(path: Path) -> dict[str, Any]:
     require(path.stat().st_size <= _MAX_BYTES, f"{path} is too large to be a config")
     try:
-        settings = _known_keys(msgspec.toml.decode(path.read_text("utf-8-sig")), Config)
+        return _tidied(msgspec.toml.decode(path.read_text("utf-8-sig")), Config, path.parent)
     except UnicodeDecodeError:
         raise ScenegazeError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (msgspec.DecodeError, ScenegazeError) as error:
         raise ScenegazeError(f"{path}: {error}") from None
-    for key in _PATH_KEYS:
-        if isinstance(settings.get(key), str):
-            settings[key] = str(path.parent / Path(settings[key]).expanduser())
-    return settings
 
 
 def _is_table(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Struct)
 
 
-def _known_keys(table: dict[str, Any], kind: type[Struct], prefix: str = "") -> dict[str, Any]:
-    """The table with its keys in lower case. Any unknown key is an error."""
+def _tidied(table: dict[str, Any], kind: type[Struct], folder: Path, prefix: str = "") -> dict[str, Any]:
+    """Keys and keywords in lower case, and paths from `folder`. An unknown key is an error."""
     fields, out = get_type_hints(kind), {}
     for typed, value in table.items():
         key = typed.lower().replace("-", "_")
         require(key in fields, f"unknown key '{prefix}{typed}'; {_nearest(key)}")
         require(key not in out, f"'{prefix}{key}' is set twice")
         if _is_table(fields[key]) and isinstance(value, dict):
-            value = _known_keys(value, fields[key], f"{key}.")
-        out[key] = value.lower() if key == "detector" and isinstance(value, str) else value
+            value = _tidied(value, fields[key], folder, f"{key}.")
+        elif key in _PATH_KEYS and isinstance(value, str):
+            value = str(folder / Path(value).expanduser())
+        elif key in _WORD_KEYS:
+            value = [str(v).lower() for v in value] if isinstance(value, list) else str(value).lower()
+        out[key] = value
     return out
 
 

@@ -19,6 +19,9 @@ from scenegaze.tracker import Tracked
 CROP_METHOD = "outline-1"
 HEAD_SHARE = 2 / 3  # of a crop's side
 
+_HEAD_SHARE_OF_BODY, _BLUR_PX = 0.13, 3  # blur makes small heads look larger
+_DROP = 0.4  # of the head's centre below the top of the box, in head heights
+_SLIMNESS = 2.9  # a person's height over their width
 _CELLS = 10  # a head's height in the template
 _ASPECT = 0.82  # its width over its height
 _SHIFTS = np.arange(_vision.SEARCH_SHIFTS) - _vision.SEARCH_SHIFTS / 2
@@ -64,7 +67,15 @@ def _template() -> np.ndarray:
 
 def statures_px(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """How tall people would be if all of them showed. Width tells, when the legs do not."""
-    return np.maximum(box[:, 3], box[:, 2] * np.where(cut_off(box, size)[:, 3], 2.9, 1.7))
+    return np.maximum(box[:, 3], box[:, 2] * np.where(cut_off(box, size)[:, 3], _SLIMNESS, 1.7))
+
+
+def bodies_under(head: np.ndarray) -> np.ndarray:
+    """The boxes of people who would have these heads."""
+    stature = np.maximum(head[:, 3] - _BLUR_PX, 1) / _HEAD_SHARE_OF_BODY
+    x, y = centres(head).T
+    width = stature / _SLIMNESS
+    return np.column_stack([x - width / 2, y - _DROP * head[:, 3], width, stature])
 
 
 def _vertex(low: float, peak: float, high: float) -> float:
@@ -80,9 +91,9 @@ class HeadFinder:
 
     def find(self, t: float, frame: np.ndarray, background: Background, people: Tracked) -> Heads:
         box, size = people.box, background.size
-        height = 0.13 * statures_px(box, size) + 3  # blur makes small heads look larger
+        height = _HEAD_SHARE_OF_BODY * statures_px(box, size) + _BLUR_PX
         cell = height[:, None] / _CELLS
-        guess = np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + 0.4 * height])
+        guess = np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + _DROP * height])
         ids = people.id.tolist()
         before = np.array([self._offsets.get(i, (0, 0)) for i in ids], float).reshape(-1, 2)
         scores = np.empty((len(box), len(_SHIFTS), len(_SHIFTS)), np.int32)

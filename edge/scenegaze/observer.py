@@ -8,10 +8,12 @@ import numpy as np
 
 from scenegaze.background import Background
 from scenegaze.calibration import Samples
+from scenegaze.camera import SUPPORTED
+from scenegaze.errors import require
 from scenegaze.detect.base import Detector
 from scenegaze.heads import HeadFinder, cut
 from scenegaze.tracker import Tracker
-from scenegaze.view import fingerprint
+from scenegaze.view import fingerprint, shows_image_circle
 
 _BEHIND_S = 0.55  # velocity is fitted from this far back: with the look ahead, about a stride
 _MIN_SPAN_S = 0.2  # over less time, a box's jitter would pass for walking
@@ -98,6 +100,10 @@ def _track(
     for index, (t, frame) in enumerate(frames):
         if index == 0:
             background = Background(frame)
+            require(
+                not shows_image_circle(background.small),
+                f"this is a fisheye view, in which people are not upright; {SUPPORTED}",
+            )
             tracker = Tracker(background.size)
         tracker.advance(t)
         if t - detected_t >= detector.interval_s * (0.4 if tracker.has_newcomers else 1):

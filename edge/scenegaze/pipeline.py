@@ -61,9 +61,12 @@ class Pipeline:
         self._ahead_s = min(config.lag_s / 2, _MAX_AHEAD_S)
         self._estimator = GazeEstimator(bundle, config.lag_s - self._ahead_s) if bundle else None
         self._walker = summarise(Priors.load().steady_state()[None])[0, 1:].tolist()
-        given = config.camera.given()
+        given = config.camera.given(size)
         trained = bundle.calibration if bundle and not new_view else None
-        agrees = trained and all(getattr(trained.camera, k) == v for k, v in given.items())
+        agrees = trained and all(
+            math.isclose(getattr(trained.camera, name), value, rel_tol=1e-3, abs_tol=1e-3)
+            for name, value in given.items()
+        )
         self._trained_camera = trained.camera if trained and agrees else None
         self._live = LiveCalibration(size, given)
         self._matched_t: float | None = None

@@ -58,6 +58,20 @@ def differs(a: np.ndarray, b: np.ndarray) -> bool:
     return likeness is not None and likeness < SAME_VIEW
 
 
+def shows_image_circle(picture: np.ndarray) -> bool:
+    """Whether the picture is a fisheye's: a bright disc that ends sharply in black corners."""
+    lit = (picture.max(2) > _DARK).astype(np.uint8)
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not outlines or lit[[1, 1, -2, -2], [1, -2, 1, -2]].any():
+        return False
+    (x, y), radius = cv2.minEnclosingCircle(max(outlines, key=len))
+    rows, columns = np.indices(lit.shape)
+    reach = np.hypot(columns - x, rows - y) / max(radius, 1)
+    rim, outside = picture[(reach > 0.9) & (reach < 0.96)], lit[reach > 1.02]
+    large = radius > 0.4 * min(lit.shape) and len(outside) > 0.08 * lit.size
+    return bool(large and outside.mean() < 0.02 and np.percentile(rim.max(1), 25) > 3 * _DARK)
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """A named camera, its frames' width and height, and what it sees."""

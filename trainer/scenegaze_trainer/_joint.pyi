@@ -1,6 +1,6 @@
 import numpy as np
 
-def jitter(heads: np.ndarray, rows: np.ndarray, moves: np.ndarray, out: np.ndarray) -> None: ...
+def jitter(*arrays: np.ndarray) -> None: ...
 def choose_tests(
     outcomes: np.ndarray,
     residual: np.ndarray,

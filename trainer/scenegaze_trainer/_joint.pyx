@@ -12,10 +12,13 @@ cdef enum:
     SIDE = 32
 
 
-def jitter(const uint8_t[:, :, :, ::1] heads, const int64_t[::1] rows, const int32_t[:, ::1] moves,
-           uint8_t[:, :, :, ::1] out):
-    """out[i] is heads[rows[i]] after moves[i]: x and y shifts and a zoom, in 256ths of a pixel,
-    the zoom's sign mirroring it, and gains for blue, green and red in 256ths."""
+def jitter(const uint8_t[:, :, :, ::1] heads, const int64_t[::1] rows, const int64_t[::1] donors,
+           const uint8_t[::1] mask, const int32_t[:, ::1] moves, uint8_t[:, :, :, ::1] out):
+    """out[i] is heads[rows[i]], with heads[donors[i]] outside the mask, after moves[i]: x and y
+    shifts, a zoom whose sign mirrors it, and gains for blue, green and red, all in 256ths."""
+    cdef uint8_t blend[SIDE * SIDE * 3]
+    cdef const uint8_t* source
+    cdef const uint8_t* donor
     cdef int32_t line[SIDE * 3]
     cdef int left[SIDE]
     cdef int part[SIDE]
@@ -26,6 +29,11 @@ def jitter(const uint8_t[:, :, :, ::1] heads, const int64_t[::1] rows, const int
     cdef int gain[3]
     with nogil:
         for i in range(rows.shape[0]):
+            source, donor = &heads[rows[i], 0, 0, 0], &heads[donors[i], 0, 0, 0]
+            if donor != source:
+                for x in range(SIDE * SIDE * 3):
+                    blend[x] = (source[x] * mask[x] + donor[x] * (16 - mask[x])) >> 4
+                source = blend
             zoom = moves[i, 2]
             for c in range(3):
                 gain[c] = moves[i, 3 + c]
@@ -34,7 +42,7 @@ def jitter(const uint8_t[:, :, :, ::1] heads, const int64_t[::1] rows, const int
                 left[x], part[x] = 3 * (at >> 8), at & 255
             for y in range(SIDE):
                 at = _source(y, zoom if zoom > 0 else -zoom, moves[i, 1])
-                upper, down = &heads[rows[i], at >> 8, 0, 0], at & 255
+                upper, down = source + (at >> 8) * SIDE * 3, at & 255
                 for x in range(SIDE * 3):
                     line[x] = (upper[x] * (256 - down) + upper[SIDE * 3 + x] * down) >> 4
                 pixel = &out[i, y, 0, 0]

@@ -56,7 +56,7 @@ def register(add: AddCommand) -> None:
 def _require_extras() -> None:
     require(
         all(map(find_spec, ("scipy", "tqdm", "matplotlib"))),
-        'this command needs the trainer\'s libraries: pip install ".[trainer]" in the source folder',
+        'this command needs the trainer\'s libraries: pip install ".[trainer]" in its source',
     )
 
 
@@ -74,9 +74,8 @@ def _train(args: Namespace) -> None:
     from scenegaze_trainer.train import Options, train
 
     require(0 <= args.seed < 1 << 63, "--seed must be 0 or more, and fit in 63 bits")
-    given = load_config(args.config, {}).camera.given()
     options = Options(
-        *(args.recipe, args.seed, Priors.load(args.priors), given),
+        *(args.recipe, args.seed, Priors.load(args.priors), load_config(args.config, {}).camera),
         *(args.update, args.tests_from, args.scheduler, args.report),
     )
     train(args.data, args.out, options)

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from scenegaze import recording
 from scenegaze.angles import BIN_DEG, BINS, is_walking, walk_deg
 from scenegaze.archive import open_archive, read_paths
 from scenegaze.calibration import Calibration
+from scenegaze.config import CameraConfig
 from scenegaze.errors import require
 from scenegaze.heads import Method
 from scenegaze.view import View
@@ -112,7 +113,7 @@ def _rows(track: np.ndarray, t: np.ndarray, velocity: np.ndarray, place: np.ndar
 
 def read_headers(paths: Iterable[Path]) -> dict[Path, recording.Header]:
     """Of the recordings' files. Heads from different cameras or detectors cannot be mixed."""
-    headers = {}
+    headers: dict[Path, recording.Header] = {}
     for path in paths:
         files = recording.recording_files(path)
         require(files, f"{path} holds no recording; make one with `scenegaze collect`")
@@ -141,13 +142,13 @@ def recording_rows(path: Path, header: recording.Header, viewpoints: list[Viewpo
 
 
 def survey(
-    paths: Sequence[Path], folder: Path, given: Mapping[str, float], known: Collection[str] = ()
+    paths: Sequence[Path], folder: Path, camera: CameraConfig, known: Collection[str] = ()
 ) -> Dataset:
-    """`given` are the camera's values from the config, and `known` the sources to leave out."""
+    """`known` are the sources to leave out."""
     data = Dataset(folder)
     headers = read_headers(filter(recording.is_recording, paths))
     if headers:
-        viewpoints, by_file = sort_by_view(headers, given)
+        viewpoints, by_file = sort_by_view(headers, camera)
         _describe_view(data, [v for v in viewpoints if v.calibration], len(viewpoints))
         for path, header in headers.items():
             data.method = header.method

@@ -10,6 +10,7 @@ from scenegaze import recording
 from scenegaze.angles import is_walking, walk_deg, wrap_deg
 from scenegaze.archive import Tracks, load_archive
 from scenegaze.bundle import Bundle
+from scenegaze.config import CameraConfig
 from scenegaze.errors import require
 from scenegaze.predict import predict, predict_appearance
 from scenegaze_trainer.dataset import survey
@@ -81,7 +82,7 @@ def evaluate(path: Path, bundle: Bundle, lag_s: float) -> str:
         return _evaluate_tracks(load_archive(path, with_gaze=True), bundle, lag_s)
     yaws, paths = [np.empty(0)], [np.empty(0)]
     with tempfile.TemporaryDirectory() as folder:
-        for shard in survey([path], Path(folder), {}).shards:
+        for shard in survey([path], Path(folder), CameraConfig()).shards:
             rows = shard.rows()
             rows = rows[is_walking(rows["velocity"])]
             yaws.append(predict_appearance(shard.heads(rows), bundle)[:, 0])

@@ -9,7 +9,7 @@ from scipy.special import expit
 from scenegaze.angles import BIN_CENTRES_DEG, BINS, walk_deg
 from scenegaze.chain import softmax
 from scenegaze.errors import require_array
-from scenegaze.forest import HEAD_SHAPE, Forest, tree_codes
+from scenegaze.forest import CROP_SIDE, HEAD_SHAPE, Forest, tree_codes
 from scenegaze.priors import Priors
 from scenegaze_trainer import _joint
 from scenegaze_trainer.dataset import walk_bins
@@ -17,7 +17,10 @@ from scenegaze_trainer.shards import Shard, kept_folds
 from scenegaze_trainer.workers import Workers
 
 WALK_STEPS = 256  # an example's walking direction is kept in a byte
-_SHIFT_PX, _ZOOM, _GAIN, _TINT = 1.5, 0.08, 0.2, 0.07  # standard deviations of the jitter
+_SHIFT_PX, _ZOOM, _GAIN, _TINT = 1.2, 0.07, 0.2, 0.07  # standard deviations of the jitter
+# Shoulders follow the path even while the head glances aside, so a forest would learn to read them
+# in its place. This share of the examples gets another crop's shoulders and background.
+_SWAPPED = 0.15
 _RARE = 0.1  # a direction is boosted until it is this fraction as common as the average one
 _JOB_EXAMPLES = 50_000
 _FALSE_ODDS = 0.1  # that a walker's track is false or backwards, before their looks are seen
@@ -42,6 +45,13 @@ def weak_labels(priors: Priors) -> np.ndarray:
     return priors.steady_state(np.arange(WALK_STEPS) * 360 / WALK_STEPS).astype(np.float32)
 
 
+def _head_mask() -> np.ndarray:
+    """For each byte of a crop, in sixteenths, how surely it is of the head."""
+    y, x = np.indices(HEAD_SHAPE)[:2] - (CROP_SIDE - 1) / 2
+    radius = np.hypot(x / 10, y / 10.7)
+    return (16 * np.clip((1.08 - radius) * 6, 0, 1)).astype(np.uint8).ravel()
+
+
 def jitter(
     heads: np.ndarray, rows: np.ndarray, mirrored: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
@@ -49,8 +59,9 @@ def jitter(
     zoom = np.where(mirrored, -1, 1) * rng.lognormal(0, _ZOOM, count)
     gains = rng.lognormal(0, _GAIN, (count, 1)) * rng.lognormal(0, _TINT, (count, 3))
     moves = np.column_stack([rng.normal(0, _SHIFT_PX, (count, 2)), zoom, gains.clip(max=3)])
+    donors = np.where(rng.random(count) < _SWAPPED, rng.integers(len(heads), size=count), rows)
     out = np.empty((count, *HEAD_SHAPE), np.uint8)
-    _joint.jitter(heads, rows, (moves * 256).astype(np.int32), out)
+    _joint.jitter(heads, rows, donors, _head_mask(), (moves * 256).astype(np.int32), out)
     return out
 
 

@@ -23,8 +23,9 @@ BASIS = np.array(
     [wave(k * np.radians(BIN_CENTRES_DEG)) for k in (1, 2, 3, 4) for wave in (np.cos, np.sin)],
     np.float32,
 )
-TERM_RATES = np.repeat([1, 0.8, 0.4, 0.2], 2)  # finer detail is learned more warily
-_RATE = 0.3
+TERM_RATES = np.repeat([1, 0.4, 0.15, 0.07], 2)  # finer detail is learned more warily
+# Steps double with each round, so that a few rounds reach from barely fitted to overfitted.
+_FIRST_RATE = 0.05
 _SNAPSHOTS = 4  # in a round
 
 
@@ -39,7 +40,7 @@ def fit_leaves(
     """(trees, 2**depth, 8) leaves after each round. `orders` gives each round's examples."""
     trees = examples.codes.shape[1]
     leaves = np.zeros((trees, 1 << depth, len(BASIS)), np.float32)
-    rates = (TERM_RATES * _RATE / trees).astype(np.float32)
+    rates = (TERM_RATES * _FIRST_RATE / trees).astype(np.float32)
     mean, steps, average = label_mean(examples, labels), 0, leaves.copy()
     for order in orders:
         for part in np.array_split(order, _SNAPSHOTS):
@@ -48,6 +49,7 @@ def fit_leaves(
             # An average that favours later steps is steadier than the last step alone.
             average += (leaves - average) * (3 / (steps + 2))
         yield average.copy()
+        rates *= 2
 
 
 def as_forest(tests: np.ndarray, leaves: np.ndarray) -> Forest:

@@ -17,6 +17,7 @@ from scenegaze_trainer.workers import Workers
 
 MAX_ROWS = 40_000
 THIN_WALKERS = 4  # a direction that fewer people have walked is not learned
+_INFORMATION_SD = 0.15  # of one track's difference between two rounds
 _GAINS = np.geomspace(0.2, 16, 45)
 _SPREADS = np.array([0.85, 1, 1.15, 1.3])  # of walkers' gaze, against the priors'
 _BLUR_SD_DEG = np.array([0.01, 10, 15, 20, 30, 45, 60])
@@ -103,6 +104,13 @@ def score_rounds(held: HeldOut, chain: ChainModel, priors: Priors) -> list[Score
         tracked = em.expect(chain, held.rows, gain * log_like, blind=True).direction
         scores.append(Score(information(tracked[held.walking][some]), gain, float(error.mean())))
     return scores
+
+
+def best_round(scores: list[Score], held: HeldOut) -> int:
+    """The index of the earliest round that is as good as any, as far as so few tracks can tell."""
+    information = np.array([score.information for score in scores])
+    doubt = _INFORMATION_SD / np.sqrt(len(np.unique(held.rows["track"])))
+    return int(np.argmax(information >= information.max() - doubt))
 
 
 def thin_directions(walkers_facing: np.ndarray, mirrored: bool) -> np.ndarray:

@@ -24,11 +24,11 @@ from scenegaze_trainer.transitions import build_motion
 from scenegaze_trainer.workers import Workers
 
 TREES, DEPTH = 252, 5
-ROUNDS = 6
+ROUNDS = 5
 MAX_EXAMPLES = 1_000_000
-EVIDENCE_S = (0.65, 0.6)  # standing and walking
+EVIDENCE_S = (0.65, 0.53)  # standing and walking
 _MORE_TURNS, _FASTER_TURNS = 4, 2
-_COPIES = 100  # jittered examples for each unit of weight, up to MAX_EXAMPLES
+_COPIES = 60  # jittered examples for each unit of weight, up to MAX_EXAMPLES
 
 
 def quickened(priors: Priors) -> Priors:
@@ -53,10 +53,8 @@ def fit_forests(
     pooled, chance = memory.pool(memories)
 
     def orders() -> Iterator[np.ndarray]:
-        for done in tqdm(range(rounds), "  EM", unit="round", leave=False, disable=None):
-            # Rounds lengthen, so that a few of them reach from barely fitted to overfitted.
-            count = int(example_count(pooled.mass) / 8 * 1.5**done)
-            yield rng.choice(len(chance), count, p=chance)
+        for _ in tqdm(range(rounds), "  EM", unit="round", leave=False, disable=None):
+            yield rng.choice(len(chance), example_count(pooled.mass) // 3, p=chance)
 
     fitted = harmonics.fit_leaves(pooled.examples, weak_labels(priors), tests.shape[1], orders())
     return [harmonics.as_forest(tests, f) for f in fitted], memory.capped(pooled, chance, rng)

@@ -77,6 +77,7 @@ def choose_tests(
 ) -> np.ndarray:
     """(trees, depth, 4). Only the outcomes of tests leave the workers, never a crop."""
     labels = weak_labels(sampler.priors)
+    count = int(np.clip(2 * sampler.mass, _EXAMPLES // 3, _EXAMPLES))
     groves = [_Grove([*seed, i], depth, labels) for i in range(_GROVES)]
 
     def grow(grove: _Grove) -> None:
@@ -85,7 +86,7 @@ def choose_tests(
             # Earlier trees ride along as eight-level ones, whose first tests never pass.
             earlier = np.pad(grove.tests, ((0, 0), (8 - depth, 0), (0, 0)))
             tests = np.concatenate([candidates.reshape(-1, 8, 4), earlier])
-            drawn = sampler.draw(_EXAMPLES, tests, [int(grove.rng.integers(1 << 31))], workers)
+            drawn = sampler.draw(count, tests, [int(grove.rng.integers(1 << 31))], workers)
             tried, known = (
                 Examples(c, drawn.walk) for c in np.hsplit(drawn.codes, [_CANDIDATES // 8])
             )

@@ -1,7 +1,7 @@
 """From data to a bundle: learn without some tracks, judge by them, then learn from all."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from scenegaze import recording
 from scenegaze.bundle import Bundle, Training
+from scenegaze.config import CameraConfig
 from scenegaze.errors import require
 from scenegaze.priors import Priors
 from scenegaze_trainer import heldout
@@ -39,7 +40,7 @@ class Options:
     recipe: str = "joint"
     seed: int = 0
     priors: Priors = field(default_factory=Priors.load)
-    given: Mapping[str, float] = field(default_factory=dict)  # the camera's values from a config
+    camera: CameraConfig = field(default_factory=CameraConfig)
     update: Path | None = None
     tests_from: Path | None = None
     scheduler: str | None = None
@@ -58,7 +59,7 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
         )
     past = [load_memory(parent, options.update)] if parent and options.update else []
     with work_folder(out) as folder, open_workers(options.scheduler) as workers:
-        data = survey(paths, folder, options.given, past[0].sources if past else ())
+        data = survey(paths, folder, options.camera, past[0].sources if past else ())
         require(data.heads or not past, f"{options.update} has learned all of this data already")
         data.require_enough()
         if parent and past:
@@ -115,8 +116,8 @@ def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
 
 def combined(parts: Sequence[Training]) -> Training:
     """The first, with the amounts of data added up."""
-    names = "tracks", "heads", "walking_heads"
-    return replace(parts[0], **{name: sum(getattr(p, name) for p in parts) for name in names})
+    tracks, heads, walking = np.sum([(p.tracks, p.heads, p.walking_heads) for p in parts], 0).tolist()
+    return replace(parts[0], tracks=tracks, heads=heads, walking_heads=walking)
 
 
 def _folds_to_hold_out(data: Dataset) -> list[int]:
@@ -141,7 +142,7 @@ def _learn(
             progress.update()
         held = heldout.join(parts)
         scores = heldout.score_rounds(held, trial.chain, options.priors)
-        best = int(np.argmax([score.information for score in scores]))
+        best = heldout.best_round(scores, held)
         constant_deg = heldout.best_constant_deg(held.walk_deg)
         _judge(held, scores[best], constant_deg)
         fit = recipe.fit(None, best + 1, trial.forests[0])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from scenegaze.calibration import Calibration, Samples, calibrate
+from scenegaze.config import CameraConfig
 from scenegaze.recording import Chunk, Header, read_chunks
 from scenegaze.view import SAME_VIEW, View, similarity
 
@@ -41,7 +42,7 @@ class Viewpoint:
         zoom = np.float64(self.first.size[0] / header.view.size[0])
         boxes = (column.astype(float) * zoom for column in (chunk.box, chunk.rate))
         samples = Samples(chunk.track + (file_number << 32), chunk.t, *boxes)
-        self._parts.append(self._thinned(samples.whole(self.first.size)))
+        self._parts.append(self._thinned(samples.moving(self.first.size)))
         self._held += len(self._parts[-1].t)
         if self._held > _MAX_SAMPLES or len(self._parts) > 1000:
             self._stride *= 2 if self._held > _MAX_SAMPLES else 1
@@ -57,13 +58,13 @@ class Viewpoint:
 
 
 def sort_by_view(
-    files: Mapping[Path, Header], given: Mapping[str, float]
+    files: Mapping[Path, Header], config: CameraConfig
 ) -> tuple[list[Viewpoint], dict[Path, list[Viewpoint]]]:
     """The viewpoints, latest last, and for each file the viewpoint of each of its chunks."""
     viewpoints: list[Viewpoint] = []
     by_file: dict[Path, list[Viewpoint]] = {}
     for number, (path, header) in enumerate(sorted(files.items(), key=lambda f: f[1].started)):
-        by_file[path] = ours = []
+        ours = by_file.setdefault(path, [])
         for _, chunk in read_chunks(path):
             found = _recognise(chunk, header, viewpoints, ours[-1] if ours else None)
             if found is None:
@@ -78,7 +79,8 @@ def sort_by_view(
         samples = viewpoint.samples()
         if len(samples.t) >= MIN_SAMPLES:
             # The config describes the camera as it is now, not as it was before it moved.
-            known = {**viewpoint.given, **(given if viewpoint is viewpoints[-1] else {})}
+            given = config.given(viewpoint.first.size) if viewpoint is viewpoints[-1] else {}
+            known = {**viewpoint.given, **given}
             viewpoint.calibration = calibrate(samples, viewpoint.first.size, known)
     return viewpoints, by_file
 

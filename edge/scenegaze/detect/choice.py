@@ -11,26 +11,31 @@ from scenegaze.models import YOLOX_NANO, model_folder
 
 log = logging.getLogger(__name__)
 
-_KINDS = {"motion": "motion", "yolox-nano": "onnx"}
-
 
 def open_detector(config: Config, earlier: Method | None = None, owner: str = "") -> Detector:
     """`earlier` is how the heads of `owner`, a bundle or a recording, were found. New heads must
     be found the same way, so `auto` follows it and any other choice is refused."""
     kind: str = config.detector
     folder = model_folder(config.model_dir)
+
+    def require_same(same: bool) -> None:
+        require(
+            same,
+            f"{owner} was made with the detector '{earlier and earlier.detector}'; use that one "
+            "(see --detector, and [onnx] in the config), or collect into a new folder and train",
+        )
+
+    if kind == "auto" and config.onnx.model:
+        kind = "onnx"
     if earlier:
         require(
-            earlier.detector in _KINDS and earlier.crop == CROP_METHOD,
-            f"{owner} was made with the detector '{earlier.detector}' and the crop method "
-            f"'{earlier.crop}', which this release does not have; upgrade scenegaze",
+            earlier.crop == CROP_METHOD,
+            f"{owner} was made with the crop method '{earlier.crop}', which this release does "
+            "not have; upgrade scenegaze",
         )
-        require(
-            kind in ("auto", _KINDS[earlier.detector]),
-            f"{owner} was made with the {earlier.detector} detector; leave out --detector {kind}, "
-            "or collect into a new folder with it and train again",
-        )
-        kind = _KINDS[earlier.detector]
+        used = "motion" if earlier.detector == MotionDetector.name else "onnx"
+        require_same(kind in ("auto", used))
+        kind = used
     elif kind == "auto" and not (folder / YOLOX_NANO.name).exists():
         log.warning(
             "using the motion detector, because %s has no model; `scenegaze models fetch` "
@@ -40,6 +45,8 @@ def open_detector(config: Config, earlier: Method | None = None, owner: str = ""
         kind = "motion"
     if kind == "motion":
         return MotionDetector()
-    from scenegaze.detect.yolox import YoloxDetector  # onnxruntime is slow to load
+    from scenegaze.detect.yolo import YoloDetector  # onnxruntime is slow to load
 
-    return YoloxDetector(YOLOX_NANO.read(folder), config.threads)
+    detector = YoloDetector(config.onnx, folder, config.threads)
+    require_same(earlier is None or earlier.detector == detector.name)
+    return detector

@@ -12,9 +12,9 @@ import numpy as np
 from scenegaze.boxes import clipped, corners, padded
 
 STRIDE = 32  # the network's input is a multiple of this
-PERSON_PX = 64  # people taller than this are scaled down
-_SHRINK = 0.6  # but not all the way, because near people's boxes must be finer
+_SHRINK = 0.6  # tall people are not scaled down all the way, because near people's boxes must be finer
 _GAP_PX = 4
+_MAX_TILES = 256
 _FILL = 114  # the grey that YOLO models are trained to ignore
 
 
@@ -30,8 +30,8 @@ class Mosaic:
     def area(self) -> int:
         return self.size[0] * self.size[1]
 
-    def draw(self, frame: np.ndarray) -> np.ndarray:
-        canvas = np.full((self.size[1], self.size[0], 3), _FILL, np.uint8)
+    def draw(self, frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        canvas = np.full((size[1], size[0], 3), _FILL, np.uint8)
         for (x0, y0, x1, y1), (u0, v0, u1, v1) in zip(
             self.source.tolist(), self.place.tolist(), strict=True
         ):
@@ -65,16 +65,26 @@ def whole_frame(size: tuple[int, int], canvas: tuple[int, int]) -> Mosaic:
     )
 
 
-def around(people: np.ndarray, size: tuple[int, int], max_area: int) -> Mosaic:
-    """Tiles round boxes that may be people, scaled down if they would cover over `max_area`."""
+def around(
+    people: np.ndarray, size: tuple[int, int], canvas: tuple[int, int], fixed: bool, person_px: float
+) -> Mosaic:
+    """Tiles round boxes that may be people, within the area of `canvas`, or if `fixed`, within
+    `canvas` itself. People taller than `person_px` are scaled down."""
     height = np.maximum(people[:, 3:], 1.5 * people[:, 2:3].clip(max=people[:, 3:]))
     regions = corners(clipped(padded(people, height * (0.22, 0.16) + 2), size))
-    zooms = np.minimum(1, (PERSON_PX / height[:, 0]) ** _SHRINK)
-    tiles = _merge(np.column_stack([regions, zooms]).tolist())
+    zooms = np.minimum(1, (person_px / height[:, 0]) ** _SHRINK)
+    tiles = _merge(np.column_stack([regions, zooms])[:_MAX_TILES].tolist())
     source = np.array([tile[:4] for tile in tiles]).round().astype(int)
     sides = (source[:, 2:] - source[:, :2]) * np.array([tile[4:] for tile in tiles])
-    sides *= min(1, np.sqrt(0.8 * max_area / sides.prod(1).sum()))
-    return _pack(source, np.maximum(sides.round().astype(int), 1))
+    sides *= min(1, np.sqrt(0.8 * canvas[0] * canvas[1] / sides.prod(1).sum()))
+    if not fixed:
+        row = (sides[:, 0] + _GAP_PX).sum()
+        widths = {_round_up(max(sides[:, 0].max(), row / shelves)) for shelves in (1, 1.7, 2.6, 4, 6)}
+        return min((_pack(source, sides, width) for width in sorted(widths)), key=lambda m: m.area)
+    sides *= min(1, (canvas / sides).min())
+    while (packed := _pack(source, sides, canvas[0])).size[1] > canvas[1]:
+        sides *= 0.9
+    return packed
 
 
 def _merge(regions: list[list[float]]) -> list[list[float]]:
@@ -98,21 +108,14 @@ def _merge(regions: list[list[float]]) -> list[list[float]]:
     return tiles
 
 
-def _pack(source: np.ndarray, sides: np.ndarray) -> Mosaic:
-    """Shelves, tallest tile first, at whichever of a few widths wastes least."""
+def _pack(source: np.ndarray, sides: np.ndarray, width: int) -> Mosaic:
+    """On shelves, tallest tile first."""
     order = np.argsort(-sides[:, 1], kind="stable")
-    tiles = sides[order].tolist()
-    row = sum(w + _GAP_PX for w, _ in tiles) - _GAP_PX
-    widest = max(w for w, _ in tiles)
-    layouts = []
-    for width in {_round_up(max(widest, row / shelves)) for shelves in (1, 1.7, 2.6, 4, 6)}:
-        x = y = bottom = 0
-        place = []
-        for w, h in tiles:
-            if x + w > width:
-                x, y = 0, bottom + _GAP_PX
-            place.append((x, y, x + w, y + h))
-            x, bottom = x + w + _GAP_PX, max(bottom, y + h)
-        layouts.append((width * _round_up(bottom), width, place))
-    area, width, place = min(layouts)
-    return Mosaic(source[order], np.array(place), (width, area // width))
+    x = y = bottom = 0
+    place = []
+    for w, h in np.maximum(sides[order].astype(int), 1).tolist():
+        if x + w > width:
+            x, y = 0, bottom + _GAP_PX
+        place.append((x, y, x + w, y + h))
+        x, bottom = x + w + _GAP_PX, max(bottom, y + h)
+    return Mosaic(source[order], np.array(place), (width, _round_up(bottom)))

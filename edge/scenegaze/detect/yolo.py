@@ -1,0 +1,82 @@
+"""A YOLO network, run only where the tracker expects people or the picture has changed."""
+
+import hashlib
+import logging
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from scenegaze.background import Background
+from scenegaze.boxes import NO_BOXES, areas, clipped, from_corners, overlaps
+from scenegaze.config import OnnxConfig
+from scenegaze.detect import layouts, mosaic, runtime
+from scenegaze.detect.base import Detections
+from scenegaze.heads import bodies_under
+from scenegaze.models import YOLOX_NANO
+
+log = logging.getLogger(__name__)
+
+_CANVAS = (416, 416)  # the most that a network of any size is given at once
+_PERSON_PX = {"person": 64, "head": 160}  # how tall people should be on it
+_SWEEP_S = 8.0  # how often the whole frame is searched, for people who were there all along
+_NMS_IOU = 0.5
+
+
+def any_size(graph: bytes) -> bytes:
+    """The pinned graph without its declared tensor shapes, so that it takes any multiple of 32.
+
+    The declarations end the file. In each, the shape is protobuf field 2, after the element type;
+    renumbered to the unused field 15, it is skipped."""
+    start = graph.rindex(b"\n\x06images")
+    return graph[:start] + graph[start:].replace(b"\x08\x01\x12", b"\x08\x01\x7a")
+
+
+class YoloDetector:
+    interval_s = 0.19
+
+    def __init__(self, config: OnnxConfig, model_folder: Path, threads: int) -> None:
+        self._config, self._layout = config, config.layout or "yolox"
+        if config.model:
+            graph = Path(config.model).read_bytes()
+            digest = hashlib.sha256(graph).hexdigest()[:12]
+            self.name = f"{self._layout}-{config.finds}-{config.class_id}-{digest}"
+        else:
+            graph, self.name = YOLOX_NANO.read(model_folder), "yolox-nano"
+        on_cpu = runtime.installed(config.providers)[0] == "cpu"
+        # A GPU tunes its kernels anew for each shape, so there the size stays fixed.
+        graph = any_size(graph) if on_cpu and not config.model else graph
+        self._network = runtime.Network(graph, config.model or self.name, config.providers, threads)
+        self._fixed = self._network.size or (None if on_cpu else _CANVAS)
+        self._swept_t = -np.inf
+        log.info("detecting with %s on the %s provider", self.name, self._network.provider)
+
+    def detect(
+        self, t: float, frame: np.ndarray, background: Background, expected: np.ndarray
+    ) -> Detections:
+        size, canvas = background.size, self._fixed or _CANVAS
+        blobs = background.blobs()
+        unexplained = overlaps(blobs, expected).sum(1) < 0.6 * areas(blobs)
+        wanted = clipped(np.concatenate([expected, blobs[unexplained]]), size)
+        wanted = wanted[wanted[:, 2:].min(1) >= 2]
+        plans = []
+        if len(wanted):
+            person_px = _PERSON_PX[self._config.finds]
+            plans.append(mosaic.around(wanted, size, canvas, bool(self._fixed), person_px))
+        if background.is_new or t - self._swept_t >= _SWEEP_S:
+            plans.append(mosaic.whole_frame(size, canvas))
+            self._swept_t = t
+        if not plans:
+            return Detections(NO_BOXES, np.empty(0))
+        found = [self._search(frame, plan, size) for plan in plans]
+        box, score = (np.concatenate(part) for part in zip(*found, strict=True))
+        keep = np.array(cv2.dnn.NMSBoxes(box.tolist(), score.tolist(), 0, _NMS_IOU), int)
+        box = bodies_under(box[keep]) if self._config.finds == "head" else box[keep]
+        return Detections(clipped(box, size), score[keep])
+
+    def _search(self, frame: np.ndarray, plan: mosaic.Mosaic, size: tuple[int, int]) -> Detections:
+        canvas = self._fixed or plan.size
+        output = self._network(layouts.encode(plan.draw(frame, canvas), self._layout))
+        ltrb, score = layouts.decode(output, self._layout, self._config.class_id, canvas)
+        ltrb, whole = plan.to_frame(ltrb, size)
+        return Detections(from_corners(ltrb[whole]), score[whole])
