@@ -1,6 +1,6 @@
 """Per-pixel work on frames: change from the background, and the search for a head's outline."""
 
-from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.stdint cimport int16_t, uint8_t, uint64_t
 from libc.stdlib cimport abs
 from libc.string cimport memset
 
@@ -42,45 +42,69 @@ def compare(const uint8_t[:, :, ::1] now, const uint8_t[:, :, ::1] before,
                                 and not _is_shadow(a + 3 * i, c + 3 * i))
 
 
-cdef void _sample(const uint8_t[:, :, ::1] image, double x, double y, double cell, int side,
-                  uint8_t* out) noexcept nogil:
-    """A bilinear side x side patch centred on (x, y), `cell` pixels apart. Edge pixels repeat."""
-    cdef int left[64]
-    cdef int part[64]
+ctypedef uint8_t Planes[3][GRID * GRID]
+
+
+cdef void _sample(const uint8_t[:, :, ::1] image, const double* patch, Planes out) noexcept nogil:
+    """A bilinear patch (centre x, centre y, pixels a cell), colour by colour. Edges repeat."""
+    cdef int left[GRID]
+    cdef uint64_t right_share[GRID]
     cdef const uint8_t* upper
     cdef const uint8_t* lower
-    cdef int i, j, c, at, down, above, below
-    for i in range(side):
-        at = _place(x + (i - (side - 1) / 2.0) * cell, image.shape[1])
-        left[i], part[i] = 3 * (at >> 7), at & 127
-    for j in range(side):
-        at = _place(y + (j - (side - 1) / 2.0) * cell, image.shape[0])
-        upper, lower, down = &image[at >> 7, 0, 0], &image[(at >> 7) + 1, 0, 0], at & 127
-        for i in range(side):
-            for c in range(3):
-                at = left[i] + c
-                above = (upper[at] << 7) + (upper[at + 3] - upper[at]) * part[i]
-                below = (lower[at] << 7) + (lower[at + 3] - lower[at]) * part[i]
-                out[c] = ((above << 7) + (below - above) * down + (1 << 13)) >> 14
-            out += 3
+    cdef uint64_t down, above, below
+    cdef int i, j, at
+    for i in range(GRID):
+        at = _place(patch[0] + (i - (GRID - 1) / 2.0) * patch[2], image.shape[1])
+        left[i], right_share[i] = 3 * (at >> 4), at & 15
+    for j in range(GRID):
+        at = _place(patch[1] + (j - (GRID - 1) / 2.0) * patch[2], image.shape[0])
+        upper, lower, down = &image[at >> 4, 0, 0], &image[(at >> 4) + 1, 0, 0], at & 15
+        for i in range(GRID):
+            # The three colours sit 16 bits apart in one word, so one product blends them all.
+            above = _blend(upper + left[i], right_share[i])
+            below = _blend(lower + left[i], right_share[i])
+            above = above * (16 - down) + below * down
+            out[0][j * GRID + i] = <uint8_t>(above >> 8)
+            out[1][j * GRID + i] = <uint8_t>(above >> 24)
+            out[2][j * GRID + i] = <uint8_t>(above >> 40)
+
+
+cdef inline uint64_t _blend(const uint8_t* p, uint64_t share) noexcept nogil:
+    return ((p[0] | <uint64_t>p[1] << 16 | <uint64_t>p[2] << 32) * (16 - share)
+            + (p[3] | <uint64_t>p[4] << 16 | <uint64_t>p[5] << 32) * share)
 
 
 cdef inline int _place(double position, Py_ssize_t size) noexcept nogil:
-    """In 128ths of a pixel from the first pixel's centre. NaN goes to 0."""
-    position = (position - 0.5) * 128 + 0.5
-    return <int>min(position, (size - 1) * 128 - 1) if position > 0 else 0
+    """In 16ths of a pixel from the first pixel's centre. NaN goes to 0."""
+    position = (position - 0.5) * 16 + 0.5
+    return <int>min(position, (size - 1) * 16 - 1) if position > 0 else 0
+
+
+cdef inline uint8_t _apart(uint8_t a, uint8_t b) noexcept nogil:
+    return (a if a > b else b) - (a if a < b else b)
+
+
+cdef inline int16_t _contrast(Planes a, int i, Planes b, int j) noexcept nogil:
+    cdef uint8_t blue = _apart(a[0][i], b[0][j]), green = _apart(a[1][i], b[1][j])
+    cdef uint8_t red = _apart(a[2][i], b[2][j])
+    blue = blue if blue > green else green
+    return blue if blue > red else red
+
+
+cdef inline int16_t _level(int16_t difference) noexcept nogil:
+    difference = difference if difference > 0 else 0
+    return (difference if difference < 64 else 64) >> 2
 
 
 def score_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] background,
-                const double[:, ::1] patches, const int16_t[:, ::1] taps, int32_t[:, :, ::1] out):
+                const double[:, ::1] patches, const int16_t[:, ::1] taps, int16_t[:, :, ::1] out):
     """Matches a template at 16x16 places in each patch (centre x, centre y, pixels a cell).
 
-    A tap is (cue, row, column, weight). Cues run from 0 to 64: foreground, and the strength of
+    A tap is (cue, row, column, weight). Cues run from 0 to 16: foreground, and the strength of
     upright and of level edges that the background does not have."""
-    cdef uint8_t now[GRID][GRID][3]
-    cdef uint8_t empty[GRID][GRID][3]
-    cdef int16_t cue[CUES][GRID][GRID]
-    cdef int32_t total[SHIFTS][SHIFTS]
+    cdef Planes now, empty
+    cdef int16_t cue[CUES][GRID * GRID]
+    cdef int16_t total[SHIFTS][SHIFTS]
     cdef const int16_t* source
     cdef Py_ssize_t head, tap
     cdef int x, y
@@ -88,18 +112,17 @@ def score_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] backgro
     with nogil:
         memset(cue, 0, sizeof(cue))
         for head in range(patches.shape[0]):
-            _sample(frame, patches[head, 0], patches[head, 1], patches[head, 2], GRID, now[0][0])
-            _sample(background, patches[head, 0], patches[head, 1], patches[head, 2], GRID, empty[0][0])
-            for y in range(1, GRID - 1):
-                for x in range(1, GRID - 1):
-                    cue[0][y][x] = max(0, min(64, 2 * (_gap(now[y][x], empty[y][x]) - 8)))
-                    cue[1][y][x] = max(0, min(64, _gap(now[y][x - 1], now[y][x + 1])
-                                              - _gap(empty[y][x - 1], empty[y][x + 1]) // 2))
-                    cue[2][y][x] = max(0, min(64, _gap(now[y - 1][x], now[y + 1][x])
-                                              - _gap(empty[y - 1][x], empty[y + 1][x]) // 2))
+            _sample(frame, &patches[head, 0], now)
+            _sample(background, &patches[head, 0], empty)
+            for x in range(GRID, GRID * (GRID - 1)):
+                cue[0][x] = _level(2 * _contrast(now, x, empty, x) - 16)
+                cue[1][x] = _level(_contrast(now, x - 1, now, x + 1)
+                                   - (_contrast(empty, x - 1, empty, x + 1) >> 1))
+                cue[2][x] = _level(_contrast(now, x - GRID, now, x + GRID)
+                                   - (_contrast(empty, x - GRID, empty, x + GRID) >> 1))
             memset(total, 0, sizeof(total))
             for tap in range(taps.shape[0]):
-                source, weight = &cue[taps[tap, 0]][taps[tap, 1]][taps[tap, 2]], taps[tap, 3]
+                source, weight = &cue[taps[tap, 0]][taps[tap, 1] * GRID + taps[tap, 2]], taps[tap, 3]
                 for y in range(SHIFTS):
                     for x in range(SHIFTS):
                         total[y][x] += weight * source[y * GRID + x]

@@ -61,10 +61,11 @@ class Background:
         if cv2.countNonZero(self.foreground & free) > _UPHEAVAL * cv2.countNonZero(free):
             self._start(frame)
             return
-        self._still_refreshes = cv2.add(self._still_refreshes, 1) & ~self._stirred  # type: ignore[call-overload]
+        self._still_refreshes = (self._still_refreshes.clip(max=254) + 1) & ~self._stirred
         self._stirred[:] = 0
-        settled = cv2.compare(self._still_refreshes, _ABSORB_S / _REFRESH_S, cv2.CMP_GE)  # type: ignore[call-overload]
-        take = free & (~cv2.dilate(self.foreground, np.ones((3, 3))) | settled | ~self.known)
+        settled = (self._still_refreshes >= _ABSORB_S / _REFRESH_S) * np.uint8(255)
+        unchanged = cv2.bitwise_not(cv2.dilate(self.foreground, np.ones((3, 3))))
+        take = free & (unchanged | settled | ~self.known)
         self.known |= take
         cv2.copyTo(self.now, take, self.small)
         cv2.copyTo(frame, cv2.resize(take, self.size, interpolation=cv2.INTER_NEAREST), self.image)

@@ -90,10 +90,13 @@ def calibrate(samples: Samples, size: tuple[int, int], given: Mapping[str, float
     samples = samples.moving(size)
     slimness = samples.box[:, 3] / samples.box[:, 2]
     # Hidden feet make a box squat. The slimmest give a first fit, which then tells them apart.
-    slim = slimness >= (np.percentile(slimness, 70) if len(slimness) else 0)
-    rough = _fit(samples.take(slim), size, given).best().camera
-    whole = (slimness > 1) & ~rough.feet_hidden(rough.sight(samples.box, size))
-    _, camera, sd = _fit(samples.take(whole), size, given).best((rough,))
+    whole = slimness >= (np.percentile(slimness, 70) if len(slimness) else 0)
+    _, camera, sd = _fit(samples.take(whole), size, given).best()
+    for _ in range(6):
+        before, whole = whole, (slimness > 1) & ~camera.feet_hidden(camera.sight(samples.box, size))
+        if (before != whole).sum() <= 0.01 * len(whole):
+            break
+        _, camera, sd = _fit(samples.take(whole), size, given).best((camera,))
     if "height_m" in sd:
         sd["height_m"] = float(np.hypot(sd["height_m"], _STATURE_DOUBT * camera.height_m))
     if "tilt_deg" in sd and len(np.unique(samples.track)) >= _TRACKS_TO_REFUSE:

@@ -90,7 +90,8 @@ class Recorder:
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
         types = np.int64, np.float64, np.float32, np.float32, np.float32, np.bool_
         track, t, box, rate, head, kept = (
-            np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), types, strict=True)
+            np.array(column, kind)
+            for column, kind in zip(zip(*rows, strict=True), types, strict=True)
         )
         jpeg = recording.encode_patches(np.array(patches))
         self._writer.append(

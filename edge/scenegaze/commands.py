@@ -132,7 +132,9 @@ def _collect(args: Namespace) -> None:
         *(tally.heads, tally.tracks, tally.frames, args.out),
     )
     if not tally.heads:
-        log.warning("nobody was found; people must be upright and 40 pixels tall, and %s", SUPPORTED)
+        log.warning(
+            "nobody was found; people must be upright and 40 pixels tall, and %s", SUPPORTED
+        )
 
 
 def _predict(args: Namespace) -> None:

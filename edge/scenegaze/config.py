@@ -118,7 +118,9 @@ def _is_table(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Struct)
 
 
-def _tidied(table: dict[str, Any], kind: type[Struct], folder: Path, prefix: str = "") -> dict[str, Any]:
+def _tidied(
+    table: dict[str, Any], kind: type[Struct], folder: Path, prefix: str = ""
+) -> dict[str, Any]:
     """Keys and keywords in lower case, and paths from `folder`. An unknown key is an error."""
     fields, out = get_type_hints(kind), {}
     for typed, value in table.items():
@@ -130,7 +132,9 @@ def _tidied(table: dict[str, Any], kind: type[Struct], folder: Path, prefix: str
         elif key in _PATH_KEYS and isinstance(value, str):
             value = str(folder / Path(value).expanduser())
         elif key in _WORD_KEYS:
-            value = [str(v).lower() for v in value] if isinstance(value, list) else str(value).lower()
+            value = (
+                [str(v).lower() for v in value] if isinstance(value, list) else str(value).lower()
+            )
         out[key] = value
     return out
 

@@ -25,7 +25,7 @@ _SLIMNESS = 2.9  # a person's height over their width
 _CELLS = 10  # a head's height in the template
 _ASPECT = 0.82  # its width over its height
 _SHIFTS = np.arange(_vision.SEARCH_SHIFTS) - _vision.SEARCH_SHIFTS / 2
-_WEIGHT = 4096  # of a whole template, in the kernel's integers
+_WEIGHT = 900  # of a whole template: as much as the kernel's 16-bit sums can hold
 # What a squared cell costs against a perfect outline's 1: from where the box suggests, in x and
 # y, and from where the head was a frame ago.
 _STRAY_COST, _JUMP_COST = np.array([[0.005], [0.012]]), 0.004
@@ -96,13 +96,13 @@ class HeadFinder:
         guess = np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + _DROP * height])
         ids = people.id.tolist()
         before = np.array([self._offsets.get(i, (0, 0)) for i in ids], float).reshape(-1, 2)
-        scores = np.empty((len(box), len(_SHIFTS), len(_SHIFTS)), np.int32)
+        scores = np.empty((len(box), len(_SHIFTS), len(_SHIFTS)), np.int16)
         middle = np.round(before * 0.7)
         patches = np.concatenate([guess + middle * cell, cell], 1)
         _vision.score_heads(frame, background.image, patches, self._taps, scores)
         tried = middle[:, :, None] + _SHIFTS
         cost = _STRAY_COST * tried**2 + _JUMP_COST * (tried - before[:, :, None]) ** 2
-        gain = scores / (64 * _WEIGHT) - cost[:, 0, None, :] - cost[:, 1, :, None]
+        gain = scores / (16 * _WEIGHT) - cost[:, 0, None, :] - cost[:, 1, :, None]
         offsets = middle + np.array([self._peak(g) for g in gain]).reshape(-1, 2)
         self._offsets = dict(zip(ids, offsets.tolist(), strict=True))
         sides = height[:, None] * (_ASPECT, 1)

@@ -9,8 +9,8 @@ import numpy as np
 from scenegaze.background import Background
 from scenegaze.calibration import Samples
 from scenegaze.camera import SUPPORTED
-from scenegaze.errors import require
 from scenegaze.detect.base import Detector
+from scenegaze.errors import require
 from scenegaze.heads import HeadFinder, cut
 from scenegaze.tracker import Tracker
 from scenegaze.view import fingerprint, shows_image_circle
@@ -30,6 +30,7 @@ class Sighting:
     box: np.ndarray
     rate: np.ndarray  # (N, 4) of the box's numbers, in pixels a second; NaN while unknown
     found: np.ndarray
+    confirmed: np.ndarray
     head: np.ndarray
     visible: np.ndarray
     crops: np.ndarray
@@ -50,7 +51,7 @@ def observe(
     keep_frames: bool = False,
 ) -> Iterator[Sighting]:
     """A sighting for each frame, in order. Each waits up to `ahead_s`, so that its velocities
-    come from both sides of it and do not trail a turn."""
+    come from both sides of it and do not trail a turn, and newcomers count from their first frame."""
     waiting: deque[Sighting] = deque()
     recent: deque[np.ndarray] = deque()  # for each frame, rows of t, id and box
     last_t = 0.0
@@ -62,9 +63,18 @@ def observe(
             recent.popleft()
         next_t, last_t = 2 * t - last_t, t
         while waiting and next_t - waiting[0].t >= ahead_s + 1e-6:
-            yield _with_rates(waiting.popleft(), recent)
+            yield _with_rates(_confirmed(waiting.popleft(), sighting), recent)
     while waiting:
-        yield _with_rates(waiting.popleft(), recent)
+        yield _with_rates(_confirmed(waiting.popleft(), sighting), recent)
+
+
+def _confirmed(sighting: Sighting, latest: Sighting) -> Sighting:
+    """Without the newcomers whom no second detection has confirmed since."""
+    if not sighting.confirmed.all():
+        kept = sighting.confirmed | np.isin(sighting.id, latest.id[latest.confirmed])
+        for name in ("id", "box", "rate", "found", "confirmed", "head", "visible", "crops"):
+            setattr(sighting, name, getattr(sighting, name)[kept])
+    return sighting
 
 
 def _is_stale(recent: deque[np.ndarray], t: float) -> bool:
@@ -72,20 +82,25 @@ def _is_stale(recent: deque[np.ndarray], t: float) -> bool:
 
 
 def _with_rates(sighting: Sighting, recent: deque[np.ndarray]) -> Sighting:
-    """Fits a straight line through each person's recent boxes."""
+    """Fits a straight line through each person's recent boxes, which also steadies the box."""
     count = len(sighting.id)
     if count:
         rows = np.concatenate(recent)
-        who = np.searchsorted(sighting.id, rows[:, 1]).clip(max=count - 1)
+        who = np.minimum(np.searchsorted(sighting.id, rows[:, 1]), count - 1)
         theirs = sighting.id[who] == rows[:, 1]
-        rows, who = rows[theirs], who[theirs]
-        dt = rows[:, 0] - sighting.t
-        samples = np.bincount(who, minlength=count)
-        dt -= (np.bincount(who, dt, count) / samples)[who]
-        spread = np.bincount(who, dt * dt, count)
-        spread[spread < samples * _MIN_SPAN_S**2 / 12] = np.nan
-        for k in range(4):
-            sighting.rate[:, k] = np.bincount(who, dt * rows[:, 2 + k], count) / spread
+        rows, cell = rows[theirs], 6 * who[theirs, None] + np.arange(6)
+        rows[:, 0] -= sighting.t
+        rows[:, 1] = 1
+        sums, moments = (
+            np.bincount(cell.ravel(), terms.ravel(), 6 * count).reshape(count, 6)
+            for terms in (rows, rows * rows[:, :1])
+        )
+        mean = sums / sums[:, 1:2]
+        covariance = moments / sums[:, 1:2] - mean * mean[:, :1]
+        known = covariance[:, :1] >= _MIN_SPAN_S**2 / 12
+        sighting.rate = covariance[:, 2:] / np.where(known, covariance[:, :1], np.nan)
+        steady = mean[:, 2:] - mean[:, :1] * sighting.rate
+        sighting.box = np.where(known & (steady[:, 2:] >= 1).all(1)[:, None], steady, sighting.box)
     return sighting
 
 
@@ -117,7 +132,7 @@ def _track(
         people = tracker.people()
         heads = finder.find(t, frame, background, people)
         yield Sighting(
-            *(index, t, people.id, people.box, np.empty_like(people.box), people.found, *heads),
+            *(index, t, people.id, people.box, np.empty_like(people.box), *people[2:], *heads),
             crops=cut(frame, heads.box, crop_side),
             fingerprint=view,
             frame=frame if keep_frames else None,

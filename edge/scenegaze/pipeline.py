@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scenegaze.angles import WALKING_MPS, speed_mps, walk_deg
+from scenegaze.boxes import clipped
 from scenegaze.bundle import Bundle
 from scenegaze.calibration import LiveCalibration
 from scenegaze.camera import Camera
@@ -125,7 +126,12 @@ class Pipeline:
             known = ~np.isnan(seen.rate[:, :1])
             ground = self._camera(seen).ground(seen.box, np.where(known, seen.rate, 0), self._size)
             velocity = ground.velocity
-            numbers = [seen.box.round(1), seen.head.round(1), known, ground.bearing_deg]
+            numbers = [
+                clipped(seen.box, self._size).round(1),
+                seen.head.round(1),
+                known,
+                ground.bearing_deg,
+            ]
             numbers += [walk_deg(velocity).round(1), speed_mps(velocity)]
             rows = np.column_stack(numbers).tolist()
             for track, row in zip(seen.id.tolist(), rows, strict=True):

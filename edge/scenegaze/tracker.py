@@ -11,18 +11,20 @@ from scenegaze.detect.base import Detections
 
 START_SCORE = 0.55  # a weaker detection can continue a track, but not start one
 MIN_HEIGHT_PX = 40  # a smaller person's head shows nothing, and is as often a bird or a bollard
-SHOW_S = 0.5  # how long a missed person is still reported, at their predicted place
+SHOW_S = 0.3  # how long a missed person is still reported, at their predicted place
+HIDDEN_S = 0.9  # and how long while someone nearer covers that place
 SEARCH_S = 1.2  # how long the detector keeps looking there
 KEEP_S = 2.5  # how long they can come back under the same id
 # A Kalman filter for each of centre x, centre y, width and height, in units of the box's height.
 _MEASUREMENT_VAR = np.array([0.03, 0.025, 0.06, 0.04]) ** 2
-_ACCELERATION_VAR = np.array([0.35, 0.15, 0.05, 0.06]) ** 2
+_ACCELERATION_VAR = np.array([0.22, 0.1, 0.03, 0.04]) ** 2
 _START_RATE_VAR = np.array([0.8, 0.3, 0.02, 0.08]) ** 2
 _GATE = 16.0  # squared standard deviations
 
 _TRACK = np.dtype(
     [
-        ("id", np.int64),  # 0 until a second detection confirms the track
+        ("id", np.int64),
+        ("confirmed", bool),  # by a second detection
         ("state", float, (2, 4)),  # value and rate
         ("spread", float, (3, 4)),  # the value's variance, their covariance, the rate's variance
         ("seen_t", float),
@@ -36,6 +38,7 @@ class Tracked(NamedTuple):
     id: np.ndarray
     box: np.ndarray
     found: np.ndarray  # False if the detector missed this person the last time that it looked
+    confirmed: np.ndarray
 
 
 def _as_box(value: np.ndarray) -> np.ndarray:
@@ -76,7 +79,7 @@ class Tracker:
     @property
     def has_newcomers(self) -> bool:
         """Whether a track is waiting for its second detection."""
-        return not self._tracks["id"].all()
+        return not self._tracks["confirmed"].all()
 
     def expected(self) -> np.ndarray:
         """The boxes that are worth a look, and that the background must not learn."""
@@ -84,16 +87,20 @@ class Tracker:
         return _as_box(tracks["state"][~tracks["missed"] | self._within(SEARCH_S), 0])
 
     def people(self) -> Tracked:
-        """Confirmed tracks in rising order of id."""
+        """In rising order of id."""
         tracks = self._tracks
         whole = _as_box(tracks["state"][:, 0])
         box = clipped(whole, self._size)
         in_view = areas(box) / areas(whole)
-        shown = np.where(tracks["missed"], self._within(SHOW_S) & (in_view > 0.9), in_view > 0.3)
-        rows = np.flatnonzero(shown & (tracks["id"] > 0))
-        return Tracked(tracks["id"][rows], box[rows], ~tracks["missed"][rows])
+        found, shown = ~tracks["missed"], in_view > 0.3
+        if not found.all():
+            feet = box[:, 1] + box[:, 3]
+            cover = (overlaps(box, box[found]) * (feet[:, None] < feet[found])).sum(1)
+            patience_s = np.where(cover > 0.6 * areas(box), HIDDEN_S, SHOW_S)
+            shown &= found | (self._within(patience_s) & (in_view > 0.9))
+        return Tracked(tracks["id"][shown], box[shown], found[shown], tracks["confirmed"][shown])
 
-    def _within(self, seconds: float) -> np.ndarray:
+    def _within(self, seconds: float | np.ndarray) -> np.ndarray:
         return self._t - self._tracks["seen_t"] <= seconds
 
     def update(self, frame: np.ndarray, detections: Detections) -> None:
@@ -103,17 +110,22 @@ class Tracker:
         rows, columns = self._match(value, colours, score)
         tracks = self._tracks
         tracks["missed"] = True
-        tracks[rows] = self._corrected(tracks[rows], value[columns], colours[columns])
-        for row in rows[tracks["id"][rows] == 0]:
-            self._last_id += 1
-            tracks["id"][row] = self._last_id
+        tracks["missed"][rows], tracks["confirmed"][rows] = False, True
+        tracks["seen_t"][rows] = self._t
+        tracks["colours"][rows] += 0.2 * (colours[columns] - tracks["colours"][rows])
+        spread = tracks["spread"][rows]
+        gain = spread[:, :2] / (spread[:, :1] + _MEASUREMENT_VAR)
+        tracks["state"][rows] += gain * (value[columns] - tracks["state"][rows, 0])[:, None]
+        tracks["spread"][rows] = spread - gain[:, [0, 0, 1]] * spread[:, [0, 1, 1]]
         # A part of someone who is already followed is not a new person.
         part = (overlaps(box, box[columns]) > 0.75 * areas(box)[:, None]).any(1)
         fresh = (score >= START_SCORE) & (box[:, 3] >= MIN_HEIGHT_PX) & ~part
         new = np.zeros(fresh.sum(), _TRACK)
         new["state"][:, 0], new["colours"], new["seen_t"] = value[fresh], colours[fresh], self._t
         new["spread"][:] = _MEASUREMENT_VAR, np.zeros(4), _START_RATE_VAR
-        self._tracks = np.concatenate([tracks[tracks["id"] > 0], new])
+        new["id"] = self._last_id + 1 + np.arange(len(new))
+        self._last_id += len(new)
+        self._tracks = np.concatenate([tracks[tracks["confirmed"]], new])
 
     def _match(
         self, value: np.ndarray, colours: np.ndarray, score: np.ndarray
@@ -129,17 +141,8 @@ class Tracker:
         surprise = np.minimum(surprise, 24 * (1 - iou(_as_box(predicted), _as_box(value))))
         unlike = np.abs(tracks["colours"][:, None] - colours).mean(2)
         vague = np.log(variance[:, :2] / _MEASUREMENT_VAR[:2]).sum(1, keepdims=True)
-        cost = surprise + vague + unlike / 4 + 4 * (1 - score) + 3 * (tracks["id"] == 0)[:, None]
+        cost = surprise + vague + unlike / 4 + 4 * (1 - score) + 3 * ~tracks["confirmed"][:, None]
         cost[surprise > _GATE] = 1e3
         _, columns, _ = lap.lapjv(cost, extend_cost=True, cost_limit=30)
         rows = np.flatnonzero(columns >= 0)
         return rows, columns[rows]
-
-    def _corrected(self, tracks: np.ndarray, value: np.ndarray, colours: np.ndarray) -> np.ndarray:
-        state, spread = tracks["state"], tracks["spread"]
-        gain = spread[:, :2] / (spread[:, :1] + _MEASUREMENT_VAR)
-        state += gain * (value - state[:, 0])[:, None]
-        spread -= gain[:, [0, 0, 1]] * spread[:, [0, 1, 1]]
-        tracks["colours"] += 0.2 * (colours - tracks["colours"])
-        tracks["seen_t"], tracks["missed"] = self._t, False
-        return tracks

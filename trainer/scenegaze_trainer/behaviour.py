@@ -122,7 +122,8 @@ def fit_priors(stretches: list[Stretch], credit: str) -> Priors:
     weights, sd = fit_steady_state(np.concatenate([s.offset_deg for s in stretches]))
     *mixture, shares = fit_velocity_mixture(np.concatenate([s.turning_deg_s for s in stretches]))
     ends = np.cumsum([len(s.offset_deg) for s in stretches])
-    counts = 1 + sum(s[:-LAG_STEPS].T @ s[LAG_STEPS:] for s in np.split(shares, ends[:-1]))
+    pairs = (s[:-LAG_STEPS].T @ s[LAG_STEPS:] for s in np.split(shares, ends[:-1]))
+    counts = sum(pairs, np.ones((3, 3)))
     mirror = [0, 2, 1]
     counts = counts + counts[mirror][:, mirror]
     still_sd, median, log_sd = np.round(mixture, 3).tolist()

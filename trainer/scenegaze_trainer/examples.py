@@ -17,7 +17,7 @@ from scenegaze_trainer.shards import Shard, kept_folds
 from scenegaze_trainer.workers import Workers
 
 WALK_STEPS = 256  # an example's walking direction is kept in a byte
-_SHIFT_PX, _ZOOM, _GAIN, _TINT = 1.2, 0.07, 0.2, 0.07  # standard deviations of the jitter
+_SHIFT_PX, _ZOOM, _GAIN, _TINT = 1.2, 0.07, 0.2, 0.03  # standard deviations of the jitter
 # Shoulders follow the path even while the head glances aside, so a forest would learn to read them
 # in its place. This share of the examples gets another crop's shoulders and background.
 _SWAPPED = 0.15

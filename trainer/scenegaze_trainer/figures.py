@@ -104,6 +104,6 @@ def calibration(camera: Camera, size: tuple[int, int], boxes: np.ndarray) -> Fig
     sight = camera.sight(boxes, size)
     stature = camera.height_m * (1 - sight.top / np.maximum(sight.foot, 1e-6))
     feet = boxes[:, :2] + boxes[:, 2:] * (0.5, 1)
-    dots = axes.scatter(*feet.T, s=6, c=stature, cmap="coolwarm", vmin=1.3, vmax=2.1)
+    dots = axes.scatter(feet[:, 0], feet[:, 1], s=6, c=stature, cmap="coolwarm", vmin=1.3, vmax=2.1)
     figure.colorbar(dots, label="stature, m")
     return figure

@@ -51,8 +51,8 @@ def read_table(path: Path, required: tuple[str, ...]) -> Table:
             for cells in reader:
                 header = [_name(cell) for cell in cells]
                 if set(required) <= set(header):
-                    rows = {reader.line_num: row for row in reader if "".join(row).strip()}
-                    return _table(path, header, rows)
+                    rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+                    return _table(path, header, dict(rows))
                 if reader.line_num > 20:
                     break
     except (UnicodeDecodeError, csv.Error) as error:

@@ -116,7 +116,9 @@ def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
 
 def combined(parts: Sequence[Training]) -> Training:
     """The first, with the amounts of data added up."""
-    tracks, heads, walking = np.sum([(p.tracks, p.heads, p.walking_heads) for p in parts], 0).tolist()
+    tracks, heads, walking = np.sum(
+        [(p.tracks, p.heads, p.walking_heads) for p in parts], 0
+    ).tolist()
     return replace(parts[0], tracks=tracks, heads=heads, walking_heads=walking)
 
 

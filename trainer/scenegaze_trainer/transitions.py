@@ -27,7 +27,7 @@ def step_kernels(priors: Priors, interval_s: float) -> tuple[float, np.ndarray]:
     """Figure 5, quantised: a still head's chance to slip a bin, and a turning head's steps."""
 
     def quantise(deg_s: np.ndarray) -> np.ndarray:
-        # A head anywhere in its bin that turns by 0.2 bins reaches the next one a fifth of the time.
+        # A head that turns by 0.2 bins leaves its bin a fifth of the time.
         bins = np.minimum(deg_s * interval_s / BIN_DEG, STEP_REACH)
         return np.maximum(0, 1 - np.abs(bins[:, None] - np.arange(STEP_REACH + 1))).mean(0)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scenegaze.config import Layout
 from scenegaze.errors import ScenegazeError
 
-MIN_SCORE = 0.2
+MIN_SCORE = 0.3
 
 
 def encode(canvas: np.ndarray, layout: Layout) -> np.ndarray:

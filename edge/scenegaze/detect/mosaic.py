@@ -12,7 +12,9 @@ import numpy as np
 from scenegaze.boxes import clipped, corners, padded
 
 STRIDE = 32  # the network's input is a multiple of this
-_SHRINK = 0.6  # tall people are not scaled down all the way, because near people's boxes must be finer
+_SHRINK = (
+    0.6  # tall people are not scaled down all the way, because near people's boxes must be finer
+)
 _GAP_PX = 4
 _MAX_TILES = 256
 _FILL = 114  # the grey that YOLO models are trained to ignore
@@ -66,7 +68,11 @@ def whole_frame(size: tuple[int, int], canvas: tuple[int, int]) -> Mosaic:
 
 
 def around(
-    people: np.ndarray, size: tuple[int, int], canvas: tuple[int, int], fixed: bool, person_px: float
+    people: np.ndarray,
+    size: tuple[int, int],
+    canvas: tuple[int, int],
+    fixed: bool,
+    person_px: float,
 ) -> Mosaic:
     """Tiles round boxes that may be people, within the area of `canvas`, or if `fixed`, within
     `canvas` itself. People taller than `person_px` are scaled down."""
@@ -79,7 +85,9 @@ def around(
     sides *= min(1, np.sqrt(0.8 * canvas[0] * canvas[1] / sides.prod(1).sum()))
     if not fixed:
         row = (sides[:, 0] + _GAP_PX).sum()
-        widths = {_round_up(max(sides[:, 0].max(), row / shelves)) for shelves in (1, 1.7, 2.6, 4, 6)}
+        widths = {
+            _round_up(max(sides[:, 0].max(), row / shelves)) for shelves in (1, 1.7, 2.6, 4, 6)
+        }
         return min((_pack(source, sides, width) for width in sorted(widths)), key=lambda m: m.area)
     sides *= min(1, (canvas / sides).min())
     while (packed := _pack(source, sides, canvas[0])).size[1] > canvas[1]:

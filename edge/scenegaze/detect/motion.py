@@ -128,7 +128,7 @@ def _claim(
     if near is not None:
         rows, columns = np.indices(cover.shape, sparse=True)
         gain = cover - 3 * ((columns - near[0]) ** 2 + (rows - near[1]) ** 2) / h**2
-    y, x = np.unravel_index(gain.argmax(), gain.shape)
+    y, x = divmod(int(gain.argmax()), gain.shape[1])
     if gain[y, x] <= least:
         return None
     free[y : y + h, x : x + w] *= 0.15

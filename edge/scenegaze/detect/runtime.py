@@ -50,7 +50,10 @@ class Network:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # One at a time: when the first of a list fails, onnxruntime skips straight to the CPU.
         for provider in installed(providers):
-            wanted = [_PROVIDERS[p] for p in ([provider, "cuda"] if provider == "tensorrt" else [provider])]
+            wanted = [
+                _PROVIDERS[p]
+                for p in ([provider, "cuda"] if provider == "tensorrt" else [provider])
+            ]
             try:
                 with redirect_stdout(sys.stderr):  # it prints its fallbacks among the records
                     self._session = onnxruntime.InferenceSession(graph, options, wanted)

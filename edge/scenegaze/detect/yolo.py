@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _CANVAS = (416, 416)  # the most that a network of any size is given at once
 _PERSON_PX = {"person": 64, "head": 160}  # how tall people should be on it
 _SWEEP_S = 8.0  # how often the whole frame is searched, for people who were there all along
-_NMS_IOU = 0.5
+_NMS_IOU = 0.45
 
 
 def any_size(graph: bytes) -> bytes:

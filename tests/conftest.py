@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from builders import cartoon_tracks, command
+from scenegaze.priors import Priors
+from scenegaze_trainer.simulate import Street
+from scenegaze_trainer.transitions import build_motion
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_users_models(tmp_path_factory):
+    os.environ["SCENEGAZE_MODEL_DIR"] = str(tmp_path_factory.mktemp("no-models"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        if os.environ.get("CI"):
+            pytest.fail(f"CI needs the public footage and models in {SHARED}")
+        pytest.skip("needs the public footage and models in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def motion():
+    return build_motion(Priors.load())
+
+
+@pytest.fixture(scope="session")
+def archives(tmp_path_factory):
+    """train.npz and test.npz, of different people, and joint.gaze learned from the first."""
+    folder = tmp_path_factory.mktemp("archives")
+    np.savez(folder / "train.npz", **cartoon_tracks(1, 160))
+    np.savez(folder / "test.npz", **cartoon_tracks(2, 40))
+    command("train", folder / "train.npz", "--out", folder / "joint.gaze")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def street(tmp_path_factory):
+    """long.mp4, its recording and street.gaze; short.mp4 shows other people."""
+    folder = tmp_path_factory.mktemp("street")
+    Street(1, 70).write(folder / "long.mp4")
+    Street(2, 12).write(folder / "short.mp4")
+    command("collect", folder / "long.mp4", "--out", folder / "recording")
+    command("train", folder / "recording", "--out", folder / "street.gaze", "--recipe", "paper")
+    return folder

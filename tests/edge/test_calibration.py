@@ -1,0 +1,62 @@
+from dataclasses import asdict
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from scenegaze.angles import speed_mps, walk_deg, wrap_deg
+from scenegaze.calibration import calibrate
+from scenegaze.camera import Camera
+from scenegaze.config import CameraConfig
+from scenegaze.errors import ScenegazeError
+from scenes import SIZE, project, walkers
+
+
+@pytest.mark.parametrize(
+    ("truth", "reach_m", "hidden"),
+    [
+        (Camera(7, 17, 40), 35, 0),
+        (Camera(1.6, 3, 50), 20, 0),
+        (Camera(3, 30, 90, 5, -0.15), 10, 0),
+        (Camera(4, 60, 110, 0, -0.2), 8, 0),
+        (Camera(3, 35, 70), 10, 0.25),
+    ],
+)
+def test_people_calibrate_the_camera(truth, reach_m, hidden):
+    samples, true_deg = walkers(truth, reach_m=reach_m, hidden=hidden)
+    camera = calibrate(samples, SIZE, {}).camera
+    assert camera.height_m == pytest.approx(truth.height_m, rel=0.08)
+    assert camera.hfov_deg == pytest.approx(truth.hfov_deg, rel=0.1)
+    assert (camera.tilt_deg, camera.roll_deg) == pytest.approx(
+        (truth.tilt_deg, truth.roll_deg), abs=4.5
+    )
+    velocity = camera.ground(samples.box, samples.rate, SIZE).velocity
+    assert np.median(np.abs(wrap_deg(walk_deg(velocity) - true_deg))) < 6
+    assert np.median(speed_mps(velocity)) == pytest.approx(1.25, rel=0.08)
+
+
+def test_doubt_shrinks_with_more_people_and_given_values_hold():
+    truth = Camera(5, 20, 55)
+    few, many = (calibrate(walkers(truth, n, reach_m=20)[0], SIZE, {}) for n in (5, 150))
+    assert few.sd["hfov_deg"] > 2 * many.sd["hfov_deg"]
+    assert abs(few.camera.hfov_deg - 55) < 3 * few.sd["hfov_deg"]
+    fixed = calibrate(walkers(truth, 20)[0], SIZE, {"height_m": 4.0})
+    assert fixed.camera.height_m == 4 and "height_m" not in fixed.sd
+
+
+def test_a_straight_down_view_is_refused():
+    down = SimpleNamespace(**asdict(Camera(4, 0, 100)) | {"tilt_deg": 90})
+    with pytest.raises(ScenegazeError, match="straight down"):
+        calibrate(walkers(down, reach_m=6)[0], SIZE, {})
+    with pytest.raises(ScenegazeError, match="fisheye"):
+        CameraConfig(hfov_deg=180)
+
+
+def test_four_floor_points_give_the_camera():
+    truth, floor = Camera(3.2, 33, 78, -4), np.array([[-2, 4], [1.5, 3.5], [3, 9], [-2.5, 8]])
+    image = project(np.pad(floor, ((0, 0), (0, 1))), truth) / SIZE
+    measured = floor @ [[0.6, 0.8], [0.8, -0.6]] + 10  # along other axes, even mirrored ones
+    given = CameraConfig(floor_image=image.tolist(), floor_m=measured.tolist()).given(SIZE)
+    assert given == pytest.approx(asdict(truth), rel=0.04, abs=0.1)
+    with pytest.raises(ScenegazeError, match="same order"):
+        CameraConfig(floor_image=image[[1, 0, 2, 3]].tolist(), floor_m=floor.tolist()).given(SIZE)
