@@ -97,9 +97,8 @@ def compare(path: Path, fps: float, config: Config, models: Path) -> None:
     runs["peer"] = lambda: Peer(models, fps).run(video())
     results = [{name: cpu_ms(run()) for name, run in runs.items()} for _ in range(REPEATS)]
     ms = {name: min(result[name][0] for result in results) for name in runs}
-    print(
-        f"{path.parent.name}/{path.name} at {fps:g} fps: {ms['peer'] / ms['scenegaze']:.1f}x the peer"
-    )
+    ratio = ms["peer"] / ms["scenegaze"]
+    print(f"{path.parent.name}/{path.name} at {fps:g} fps: {ratio:.1f}x the peer")
     show("ms a frame", ms)
     if (truth := path.with_name("people.csv")).exists():
         for name in ("scenegaze", "peer"):

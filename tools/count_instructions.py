@@ -46,9 +46,7 @@ def main(arm_python: str, *arguments: str) -> None:
         sys.exit(f"no counts came back:\n{run.stderr[-2000:]}")
     heads, frames, decoding = counts[-5::2]
     print(f"a head: {heads / HEADS / CALLS:,.0f} instructions")
-    print(
-        f"a frame: {frames / FRAMES / 1e6:.1f} million, of which decoding {decoding / FRAMES / 1e6:.1f}"
-    )
+    print(f"a frame: {frames / FRAMES / 1e6:.1f} million, decoding {decoding / FRAMES / 1e6:.1f}")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ _SIZE_SD, _SPEED_SD = 0.06, 0.2  # as fractions
 # for each few seconds, up to a limit.
 _FRESH_S, _SAMPLES_A_TRACK = 3.0, 8
 _STATURE_DOUBT = 0.06  # how far a crowd's boxes may be from STATURE_M, which no fit can see
-_TRACKS_TO_REFUSE = 12  # fewer people are too little evidence that a view is unsupported
+_TRACKS_TO_REFUSE = 25  # fewer people are too little evidence that a view is unsupported
 
 
 class Samples(NamedTuple):
@@ -72,8 +72,11 @@ def _fit(samples: Samples, size: tuple[int, int], given: Mapping[str, float]) ->
     def residuals(camera: Camera, log_speed: float) -> np.ndarray:
         """The stature at each walk's start, then each walk's speed."""
         sight = camera.sight(boxes, size)
-        span = np.maximum(sight.foot - sight.top, 1e-6)
-        stature = (STATURE_M * sight.foot / (camera.height_m * span) - 1)[:walks]
+        usual_top = sight.foot * (1 - STATURE_M / camera.height_m)
+        # Compared in the image plane: on the ground, a wider lens would shrink every error.
+        below_axis = np.arctan([sight.top, sight.foot, usual_top]) - np.radians(camera.tilt_deg)
+        top, foot, usual = np.tan(below_axis[:, :walks].clip(-1.4, 1.4))
+        stature = (top - usual) / np.maximum(foot - top, 1e-6)
         place = camera.distances(sight, np.False_) * np.exp(1j * sight.bearing)
         speed = np.log(np.abs(place[walks:] - place[:walks]) / (ends.t - starts.t) + 0.05)
         return np.concatenate([stature / _SIZE_SD, (speed - log_speed) / _SPEED_SD])
@@ -93,7 +96,10 @@ def calibrate(samples: Samples, size: tuple[int, int], given: Mapping[str, float
     whole = slimness >= (np.percentile(slimness, 70) if len(slimness) else 0)
     _, camera, sd = _fit(samples.take(whole), size, given).best()
     for _ in range(6):
-        before, whole = whole, (slimness > 1) & ~camera.feet_hidden(camera.sight(samples.box, size))
+        sight = camera.sight(samples.box, size)
+        build = (sight.foot - sight.top) / np.maximum(sight.breadth, 1e-6)  # without perspective
+        full_length = build > 0.68 * np.median(build[whole]) if whole.any() else whole
+        before, whole = whole, full_length & (slimness > 1) & ~camera.feet_hidden(sight)
         if (before != whole).sum() <= 0.01 * len(whole):
             break
         _, camera, sd = _fit(samples.take(whole), size, given).best((camera,))

@@ -88,11 +88,8 @@ class Recorder:
             header = recording.Header(view, self._method, self._given, time.time())
             self._writer = recording.Writer(self._folder, header)
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
-        types = np.int64, np.float64, np.float32, np.float32, np.float32, np.bool_
-        track, t, box, rate, head, kept = (
-            np.array(column, kind)
-            for column, kind in zip(zip(*rows, strict=True), types, strict=True)
-        )
+        track, t, *boxes, kept = (np.array(column) for column in zip(*rows, strict=True))
+        box, rate, head = np.array(boxes, np.float32)
         jpeg = recording.encode_patches(np.array(patches))
         self._writer.append(
             recording.Chunk(self._fingerprint, track, t, box, rate, head, kept, jpeg)

@@ -51,7 +51,8 @@ def observe(
     keep_frames: bool = False,
 ) -> Iterator[Sighting]:
     """A sighting for each frame, in order. Each waits up to `ahead_s`, so that its velocities
-    come from both sides of it and do not trail a turn, and newcomers count from their first frame."""
+    come from both sides of it and do not trail a turn, and so that newcomers count from their
+    first frame."""
     waiting: deque[Sighting] = deque()
     recent: deque[np.ndarray] = deque()  # for each frame, rows of t, id and box
     last_t = 0.0
@@ -100,7 +101,9 @@ def _with_rates(sighting: Sighting, recent: deque[np.ndarray]) -> Sighting:
         known = covariance[:, :1] >= _MIN_SPAN_S**2 / 12
         sighting.rate = covariance[:, 2:] / np.where(known, covariance[:, :1], np.nan)
         steady = mean[:, 2:] - mean[:, :1] * sighting.rate
-        sighting.box = np.where(known & (steady[:, 2:] >= 1).all(1)[:, None], steady, sighting.box)
+        sighting.box = np.where(
+            known & (steady[:, 2:].min(1, keepdims=True) >= 1), steady, sighting.box
+        )
     return sighting
 
 

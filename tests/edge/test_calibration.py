@@ -19,7 +19,7 @@ from scenes import SIZE, project, walkers
         (Camera(1.6, 3, 50), 20, 0),
         (Camera(3, 30, 90, 5, -0.15), 10, 0),
         (Camera(4, 60, 110, 0, -0.2), 8, 0),
-        (Camera(3, 35, 70), 10, 0.25),
+        (Camera(4, 30, 80), 10, 0.4),
     ],
 )
 def test_people_calibrate_the_camera(truth, reach_m, hidden):

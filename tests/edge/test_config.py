@@ -10,7 +10,7 @@ def load(tmp_path, text, **flags):
 
 
 def test_a_file_as_people_save_it(tmp_path):
-    text = '\ufeffSource = "a.mp4"\r\nFPS = 7\r\ndetector = "Motion"\r\n\r\n[Camera]\r\nHeight-m = 3\r\n'
+    text = '\ufeffSource = "a.mp4"\r\nFPS = 7\r\ndetector = "Motion"\r\n[Camera]\r\nHeight-m = 3'
     config = load(tmp_path, text, fps=12.0, threads=None)
     assert (config.source, config.fps, config.threads) == (str(tmp_path / "a.mp4"), 12, 1)
     assert (config.detector, config.camera.given((640, 480))) == ("motion", {"height_m": 3})

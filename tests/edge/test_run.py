@@ -43,7 +43,8 @@ def test_a_record_for_every_frame_and_an_overlay(street, tmp_path):
         if p["yaw_deg"]
     ]
     x, turn = np.array(turned).T
-    assert np.polyfit(x, turn, 1) == pytest.approx((-48 / 960, 0), rel=0.25, abs=0.5)
+    slope, middle = np.polyfit(x, turn, 1)
+    assert slope == pytest.approx(-48 / 960, rel=0.2) and abs(middle) < 1
     assert np.corrcoef(x, turn)[0, 1] < -0.98
     drawn, plain = frames_of(tmp_path / "seen.mp4"), frames_of(street / "short.mp4")
     assert len(drawn) == 120

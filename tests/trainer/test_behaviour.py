@@ -77,7 +77,7 @@ def test_a_file_as_people_save_it_gives_the_same_priors(tmp_path, resave):
         (lambda text: text.replace("movement", "action"), "header"),
         (lambda text: text.replace(",0.3,", ",soon,"), "line 5: t is 'soon'"),
         (lambda text: text.replace(",0.3,", ",0.2,"), "twice"),
-        (lambda text: text.replace(",7.5,", ',"1,234",'), "line 5: body_x"),
+        (lambda text: text.replace(",7.5,", ',"1,234",', 1), "line 5: body_x"),
         (lambda text: text.replace("walking", "sitting"), "has 0 s"),
         (lambda text: text.replace(",t,", ",frame,"), "--fps"),
     ],

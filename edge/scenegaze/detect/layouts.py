@@ -48,7 +48,7 @@ def decode(
     if fits and layout == "yolox":  # its offsets are a few cells, never pixels
         fits = len(raw) == len(_cells(*size)) and raw[:, :2].mean() < 4
     elif fits and layout != "yolov10":
-        fits = len(raw) > 0 and raw[:, :2].mean() > 4
+        fits = len(raw) > 0 and raw[:, :2].mean() > 4 and 0 < raw[:, -1].max() <= 1
     if not fits or not 0 <= score.max(initial=0) <= 1:
         raise ScenegazeError(
             f"the detector's output, of shape {output.shape}, is not that of layout {layout} with "

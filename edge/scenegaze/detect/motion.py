@@ -126,7 +126,7 @@ def _claim(
         return None
     gain = cover
     if near is not None:
-        rows, columns = np.indices(cover.shape, sparse=True)
+        rows, columns = np.arange(len(cover))[:, None], np.arange(cover.shape[1])
         gain = cover - 3 * ((columns - near[0]) ** 2 + (rows - near[1]) ** 2) / h**2
     y, x = divmod(int(gain.argmax()), gain.shape[1])
     if gain[y, x] <= least:
