@@ -1,6 +1,7 @@
 """Builds the Cython kernels. Set SCENEGAZE_CHECKED=1 to build them with bounds checks."""
 
 import os
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,9 @@ CHECKED = os.environ.get("SCENEGAZE_CHECKED") == "1"
 # No -march: one wheel must run on any CPU of its architecture. No fused multiply-add, so that
 # ARM and x86 round alike. The last two flags only let loops over floats become vector code.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+if "gcc" in os.environ.get("CC", sysconfig.get_config_var("CC")):
+    # GCC would otherwise unroll the 16-lane loops before it vectorises them: half the speed.
+    FLAGS += ["-fno-loop-unroll-and-jam", "--param=max-completely-peel-times=15"]
 
 setup(
     ext_modules=cythonize(

@@ -53,12 +53,12 @@ def mean_error(archive, bundle, *flags):
 
 
 def write_video(path, frames, fps=10):
-    frames = list(frames)
+    frames = [frame.copy() for frame in frames]
     writer = cv2.VideoWriter(
         str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, frames[0].shape[1::-1]
     )
     for frame in frames:
-        writer.write(np.ascontiguousarray(frame))
+        writer.write(frame)
     writer.release()
     return path
 

@@ -193,20 +193,28 @@ def tree_codes(const uint8_t[:, :, :, ::1] heads, const int16_t[:, :, ::1] tests
                     out[first + lane, tree] = code[lane]
 
 
+cdef inline void _add_leaves(const uint16_t* code, const int32_t* table, Py_ssize_t trees,
+                             Py_ssize_t width, const uint8_t* leaves, int32_t* rows,
+                             float* out) noexcept nogil:
+    cdef uint16_t total[BINS]
+    cdef const uint8_t* leaf
+    cdef Py_ssize_t tree, k
+    for tree in range(trees):
+        rows[tree] = table[tree * width + code[tree]]
+    memset(total, 0, sizeof(total))
+    for tree in range(trees):
+        leaf = leaves + <Py_ssize_t>rows[tree] * BINS
+        for k in range(BINS):
+            total[k] += leaf[k]
+    for k in range(BINS):
+        out[k] = total[k]
+
+
 def sum_leaves(const uint16_t[:, ::1] codes, const int32_t[:, ::1] row_of_code,
                const uint8_t[:, ::1] leaves, int32_t[:, ::1] rows, float[:, ::1] sums):
     """rows[head, tree]: the leaf that each code reaches. sums[head]: those leaves added up."""
-    cdef uint16_t total[BINS]
-    cdef const uint8_t* leaf
-    cdef Py_ssize_t head, tree, k
+    cdef Py_ssize_t head
     with nogil:
         for head in range(codes.shape[0]):
-            for tree in range(codes.shape[1]):
-                rows[head, tree] = row_of_code[tree, codes[head, tree]]
-            memset(total, 0, sizeof(total))
-            for tree in range(codes.shape[1]):
-                leaf = &leaves[rows[head, tree], 0]
-                for k in range(BINS):
-                    total[k] += leaf[k]
-            for k in range(BINS):
-                sums[head, k] = total[k]
+            _add_leaves(&codes[head, 0], &row_of_code[0, 0], codes.shape[1], row_of_code.shape[1],
+                        &leaves[0, 0], &rows[head, 0], &sums[head, 0])

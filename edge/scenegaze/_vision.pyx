@@ -45,7 +45,8 @@ def compare(const uint8_t[:, :, ::1] now, const uint8_t[:, :, ::1] before,
 ctypedef uint8_t Planes[3][GRID * GRID]
 
 
-cdef void _sample(const uint8_t[:, :, ::1] image, const double* patch, Planes out) noexcept nogil:
+cdef void _sample(const uint8_t[:, :, ::1] image, const double* patch, double zoom,
+                  Planes out) noexcept nogil:
     """A bilinear patch (centre x, centre y, pixels a cell), colour by colour. Edges repeat."""
     cdef int left[GRID]
     cdef uint64_t right_share[GRID]
@@ -54,10 +55,10 @@ cdef void _sample(const uint8_t[:, :, ::1] image, const double* patch, Planes ou
     cdef uint64_t down, above, below
     cdef int i, j, at
     for i in range(GRID):
-        at = _place(patch[0] + (i - (GRID - 1) / 2.0) * patch[2], image.shape[1])
+        at = _place(zoom * (patch[0] + (i - (GRID - 1) / 2.0) * patch[2]), image.shape[1])
         left[i], right_share[i] = 3 * (at >> 4), at & 15
     for j in range(GRID):
-        at = _place(patch[1] + (j - (GRID - 1) / 2.0) * patch[2], image.shape[0])
+        at = _place(zoom * (patch[1] + (j - (GRID - 1) / 2.0) * patch[2]), image.shape[0])
         upper, lower, down = &image[at >> 4, 0, 0], &image[(at >> 4) + 1, 0, 0], at & 15
         for i in range(GRID):
             # The three colours sit 16 bits apart in one word, so one product blends them all.
@@ -101,7 +102,7 @@ def score_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] backgro
     """Matches a template at 16x16 places in each patch (centre x, centre y, pixels a cell).
 
     A tap is (cue, row, column, weight). Cues run from 0 to 16: foreground, and the strength of
-    upright and of level edges that the background does not have."""
+    upright and of level edges that the background, which may be smaller, does not have."""
     cdef Planes now, empty
     cdef int16_t cue[CUES][GRID * GRID]
     cdef int16_t total[SHIFTS][SHIFTS]
@@ -112,8 +113,8 @@ def score_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] backgro
     with nogil:
         memset(cue, 0, sizeof(cue))
         for head in range(patches.shape[0]):
-            _sample(frame, &patches[head, 0], now)
-            _sample(background, &patches[head, 0], empty)
+            _sample(frame, &patches[head, 0], 1, now)
+            _sample(background, &patches[head, 0], background.shape[1] / <double>frame.shape[1], empty)
             for x in range(GRID, GRID * (GRID - 1)):
                 cue[0][x] = _level(2 * _contrast(now, x, empty, x) - 16)
                 cue[1][x] = _level(_contrast(now, x - 1, now, x + 1)

@@ -7,6 +7,7 @@ from scenegaze import _vision
 from scenegaze.boxes import corners, padded
 
 _SMALL_PIXELS = 56_000  # change is looked for in a copy of about this size
+_LARGE_PIXELS = 1_500_000
 _REFRESH_S = 0.5
 _ABSORB_S = 2.0  # a change that lies still for this long, and is nobody, joins the background
 _UPHEAVAL = 0.6  # when this much of the rest changes at once, the light or the camera has changed
@@ -15,7 +16,8 @@ _UPHEAVAL = 0.6  # when this much of the rest changes at once, the light or the 
 class Background:
     """Never learns what is under a tracked person, so people who stop do not fade into it.
 
-    image: the background at full size. The rest is `step` times smaller:
+    image: the background at full size, or half that for large frames. The rest is `step` times
+    smaller than a frame:
     small, now: the background and the latest frame.
     foreground, moving: 255 where that frame differs from the background, and from the one before.
     known: 255 where the background has been seen with nobody in front of it.
@@ -26,13 +28,17 @@ class Background:
         self.size = width, height
         self.step = max(1, round((width * height / _SMALL_PIXELS) ** 0.5))
         self.now = self._shrink(frame)
+        self._is_large = width * height > _LARGE_PIXELS
         self._start(frame)
 
     def _shrink(self, frame: np.ndarray) -> np.ndarray:
         return cv2.resize(frame, (self.size[0] // self.step, self.size[1] // self.step))
 
+    def _detailed(self, frame: np.ndarray) -> np.ndarray:
+        return cv2.resize(frame, None, fx=0.5, fy=0.5) if self._is_large else frame
+
     def _start(self, frame: np.ndarray) -> None:
-        self.image, self.small = frame.copy(), self.now.copy()
+        self.image, self.small = self._detailed(frame).copy(), self.now.copy()
         self.known, self.foreground, self.moving, self._still_refreshes, self._stirred = np.zeros(
             (5, *self.now.shape[:2]), np.uint8
         )
@@ -68,7 +74,8 @@ class Background:
         take = free & (unchanged | settled | ~self.known)
         self.known |= take
         cv2.copyTo(self.now, take, self.small)
-        cv2.copyTo(frame, cv2.resize(take, self.size, interpolation=cv2.INTER_NEAREST), self.image)
+        take = cv2.resize(take, self.image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+        cv2.copyTo(self._detailed(frame), take, self.image)
 
     def blobs(self) -> np.ndarray:
         """Boxes, in the frame's pixels, round each patch of foreground."""

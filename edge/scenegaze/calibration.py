@@ -12,7 +12,7 @@ import numpy as np
 
 from scenegaze.boxes import cut_off
 from scenegaze.camera import LIMITS, STATURE_M, SUPPORTED, Camera
-from scenegaze.camera_fit import TYPICAL, CameraFit
+from scenegaze.camera_fit import STARTS, TYPICAL, CameraFit
 from scenegaze.errors import require
 
 MAX_SAMPLES = 1500
@@ -88,13 +88,18 @@ def _fit(samples: Samples, size: tuple[int, int], given: Mapping[str, float]) ->
     return CameraFit(residuals, np.tile(np.minimum(1, worth / counts)[which], 2), given)
 
 
-def calibrate(samples: Samples, size: tuple[int, int], given: Mapping[str, float]) -> Calibration:
+def calibrate(
+    samples: Samples,
+    size: tuple[int, int],
+    given: Mapping[str, float],
+    starts: tuple[Camera, ...] = STARTS,
+) -> Calibration:
     """Fits the values that are not `given`. Refuses a view in which people are not upright."""
     samples = samples.moving(size)
     slimness = samples.box[:, 3] / samples.box[:, 2]
     # Hidden feet make a box squat. The slimmest give a first fit, which then tells them apart.
     whole = slimness >= (np.percentile(slimness, 70) if len(slimness) else 0)
-    _, camera, sd = _fit(samples.take(whole), size, given).best()
+    _, camera, sd = _fit(samples.take(whole), size, given).best(starts)
     for _ in range(6):
         sight = camera.sight(samples.box, size)
         build = (sight.foot - sight.top) / np.maximum(sight.breadth, 1e-6)  # without perspective
@@ -127,7 +132,7 @@ class LiveCalibration:
         self._size, self._given = size, given
         self.camera = replace(TYPICAL, **given)
         self._parts: list[Samples] = []
-        self._count, self._next_fit, self._t = 0, 4, -np.inf
+        self._count, self._next_fit, self._t = 0, 8, -np.inf
 
     def wants(self, t: float) -> bool:
         return t - self._t >= self._SPACING_S and self._count < self._ENOUGH
@@ -138,6 +143,6 @@ class LiveCalibration:
             self._parts.append(samples)
             self._count += len(samples.track)
         if self._count >= self._next_fit:
-            self._next_fit = min(2 * self._count, self._ENOUGH)
+            self._next_fit = min(3 * self._count, self._ENOUGH)
             seen = Samples(*map(np.concatenate, zip(*self._parts, strict=True)))
-            self.camera = calibrate(seen, self._size, self._given).camera
+            self.camera = calibrate(seen, self._size, self._given, (self.camera,)).camera

@@ -138,5 +138,5 @@ def _track(
             *(index, t, people.id, people.box, np.empty_like(people.box), *people[2:], *heads),
             crops=cut(frame, heads.box, crop_side),
             fingerprint=view,
-            frame=frame if keep_frames else None,
+            frame=frame.copy() if keep_frames else None,
         )

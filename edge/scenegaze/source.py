@@ -19,7 +19,7 @@ FPS_RANGE = (0.5, 240.0)
 
 class VideoFile:
     """Yields (seconds from the start, BGR frame) once, for every frame. `fps` overrides the
-    file's clock."""
+    file's clock. Each frame is decoded over the one before, so copy any that you keep."""
 
     def __init__(self, path: Path, fps: float | None = None, threads: int = 1) -> None:
         require(path.is_file(), f"{path} is not a file; give the path of a video")
@@ -65,7 +65,7 @@ class VideoFile:
                 t = count / self.fps
             yield round(t, 6), frame
             count += 1
-            found, frame = self._capture.read()
+            found, frame = self._capture.read(frame)
         self._capture.release()
         if count < 0.95 * self.frames - 2:
             log.warning(

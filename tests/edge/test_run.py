@@ -16,7 +16,7 @@ from scoring import read_truth, tracking_scores
 
 
 def frames_of(path):
-    return [frame for _, frame in VideoFile(path)]
+    return [frame.copy() for _, frame in VideoFile(path)]
 
 
 def test_a_record_for_every_frame_and_an_overlay(street, tmp_path):

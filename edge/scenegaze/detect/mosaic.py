@@ -78,7 +78,8 @@ def around(
     `canvas` itself. People taller than `person_px` are scaled down."""
     height = np.maximum(people[:, 3:], 1.5 * people[:, 2:3].clip(max=people[:, 3:]))
     regions = corners(clipped(padded(people, height * (0.22, 0.16) + 2), size))
-    zooms = np.minimum(1, (person_px / height[:, 0]) ** _SHRINK)
+    zooms = person_px / height[:, 0]
+    zooms = np.minimum(zooms**_SHRINK, 2 * zooms).clip(max=1)
     tiles = _merge(np.column_stack([regions, zooms])[:_MAX_TILES].tolist())
     source = np.array([tile[:4] for tile in tiles]).round().astype(int)
     sides = (source[:, 2:] - source[:, :2]) * np.array([tile[4:] for tile in tiles])

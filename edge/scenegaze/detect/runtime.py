@@ -1,7 +1,9 @@
 """The one module that imports onnxruntime."""
 
+import ctypes
 import logging
 import os
+import platform
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -66,6 +68,9 @@ class Network:
         else:
             raise ScenegazeError('no provider started; add "cpu" to providers under [onnx]')
         self._session.disable_fallback()
+        self._session._model_bytes = None  # kept only for that fallback
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)  # optimising the graph leaves megabytes of freed heap
         inputs = self._session.get_inputs()
         shape = inputs[0].shape or [1, 3, None, None]
         require(
