@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BUILD_INPUTS := pyproject.toml setup.py $(shell find edge trainer -name '*.pyx')
+BUILD_INPUTS := pyproject.toml setup.py $(shell find edge trainer -name '*.pyx' -o -name '*.pxd')
 
 .PHONY: demo test lint clean
 

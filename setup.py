@@ -22,6 +22,7 @@ setup(
             for root in ("edge", "trainer")
             for pyx in sorted(Path(root).rglob("*.pyx"))
         ],
+        include_path=["edge"],
         build_dir="build/checked" if CHECKED else "build/plain",
         compiler_directives={
             "language_level": 3,

@@ -3,64 +3,26 @@
 The 32 direction bins of a frame are laid out from its `origin`. While the person walks, that is
 the walking direction, so head motion is relative to it (section 2.4); while they stand, the origin
 stays put, so it is absolute. The rotation state is that of the interval that led to the frame.
-The device's filter and the trainer's smoother are the same `_push` and `_pull`.
+The device's filter and the trainer's smoother are the same `push` and `pull`.
 """
 
 from libc.math cimport INFINITY, M_PI, atan2, ceil, expf, floor, hypot, lround, remainder
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy, memmove
-
-import numpy as np
+from libc.string cimport memcpy
 
 from scenegaze.angles import WALKING_MPS
-
-cdef enum:
-    BINS = 32
-    STATES = 96  # still, turning positive, turning negative; BINS of each
-    REACH = 8  # the most bins that one step turns
-    MAX_TREES = 256
 
 STEP_REACH = REACH
 MAX_GAP_S = 3.0  # a track unseen for longer starts afresh
 
 cdef double max_gap_s = MAX_GAP_S
 cdef double walking_mps = WALKING_MPS
-cdef double TICK_S = 1e-6  # times closer than this are the same time
 cdef double ONSET_S = 1.0  # after standing this long, setting off is wholly new evidence
 cdef double FIRST_S = 0.2  # the interval that a track's first image is taken to stand for
 cdef float FLOOR = 1e-4  # no single image rules a direction out
 cdef float bin_gaps[BINS]
 bin_gaps[:] = [min(i, BINS - i) for i in range(BINS)]
-
-cdef struct Tables:
-    Py_ssize_t intervals, change_intervals, trees
-    const float* interval_s
-    const float* slip
-    const float* turn
-    const float* switch
-    const float* start
-    const float* change_interval_s
-    const float* change
-    const float* evidence_s
-    const float* blur
-
-cdef struct Frame:
-    double t
-    double origin  # in bins
-    int roll  # bins that the origin jumped by on setting off
-    int interval, steps  # the way here was `steps` steps of table `interval`
-    bint walking, relative
-    float evidence[STATES]  # the image, image change and setting-off factors
-    float forward[STATES]
-
-cdef struct Chain:
-    Frame* frames  # the pending frames, oldest first
-    Py_ssize_t pending, capacity
-    Frame last
-    bint started
-    double walked_t
-
 
 cdef inline int _nearest(const float* grid, Py_ssize_t size, double value) noexcept nogil:
     """The entry of a rising grid that is nearest in ratio."""
@@ -151,8 +113,8 @@ cdef void _image_factor(const float* log_like, double origin, float weight, floa
         out[k] = expf(weight * (out[k] - top)) + FLOOR
 
 
-cdef bint _push(const Tables* m, Chain* chain, double t, const double* velocity,
-                const float* log_like, int changed) noexcept nogil:
+cdef bint push(const Tables* m, Chain* chain, double t, const double* velocity,
+               const float* log_like, int changed) noexcept nogil:
     """Appends a frame and filters it. log_like is NULL for a hidden head, and `changed`
     (equation 5) negative when unknown. Returns False if memory ran out."""
     cdef Frame* f
@@ -214,7 +176,7 @@ cdef bint _push(const Tables* m, Chain* chain, double t, const double* velocity,
     return True
 
 
-cdef void _pull(const Tables* m, Chain* chain, Py_ssize_t count) noexcept nogil:
+cdef void pull(const Tables* m, Chain* chain, Py_ssize_t count) noexcept nogil:
     """Turns `forward` of the oldest `count` pending frames into the posterior, given all frames."""
     cdef float back[STATES]
     cdef Frame* f
@@ -252,7 +214,7 @@ cdef inline void _convolve(const float* kernel, const float* p, float* out) noex
     memcpy(out, total, sizeof(total))
 
 
-cdef inline void _directions(const Tables* m, const Frame* f, float* p) noexcept nogil:
+cdef void directions(const Tables* m, const Frame* f, float* p) noexcept nogil:
     cdef int k
     for k in range(BINS):
         p[k] = f.forward[k] + f.forward[BINS + k] + f.forward[2 * BINS + k]
@@ -267,7 +229,7 @@ cdef inline double _within(const double* below, double centre, double half) noex
             - below[l] - (low - l) * (below[l + 1] - below[l]))
 
 
-cdef void _summarise(const float* p, double origin, double* out) noexcept nogil:
+cdef void summarise_one(const float* p, double origin, double* out) noexcept nogil:
     """Writes yaw (the circular median, which has the least mean error), confidence and interval."""
     cdef float cost[BINS]
     cdef double below[2 * BINS + 2]
@@ -297,7 +259,7 @@ def summarise(const float[:, ::1] p, double[:, ::1] out):
     cdef Py_ssize_t i
     with nogil:
         for i in range(p.shape[0]):
-            _summarise(&p[i, 0], 0, &out[i, 0])
+            summarise_one(&p[i, 0], 0, &out[i, 0])
 
 
 cdef inline const float* _data(array) except NULL:
@@ -305,7 +267,7 @@ cdef inline const float* _data(array) except NULL:
     return &flat[0]
 
 
-cdef Tables _tables(model) except *:
+cdef Tables tables(model) except *:
     """Pointers into a ChainModel, which the caller keeps alive."""
     motion = model.motion
     return Tables(
@@ -319,7 +281,7 @@ def smooth(model, const int64_t[::1] track, const double[::1] t, const double[:,
            const float[:, ::1] log_like, const int32_t[::1] changed, float[:, ::1] direction,
            float[::1] still, double[:, ::1] summary):
     """Forward-backward over whole tracks, whose rows are sorted by track and time."""
-    cdef Tables m = _tables(model)
+    cdef Tables m = tables(model)
     cdef Chain chain
     cdef Py_ssize_t i, j, row, rows = t.shape[0]
     cdef float p[BINS]
@@ -329,16 +291,16 @@ def smooth(model, const int64_t[::1] track, const double[::1] t, const double[:,
     chain.frames, chain.pending, chain.capacity, chain.started, chain.last.t = NULL, 0, 0, False, 0
     with nogil:
         for i in range(rows):
-            room = _push(&m, &chain, t[i], &velocity[i, 0], &log_like[i, 0], changed[i])
+            room = push(&m, &chain, t[i], &velocity[i, 0], &log_like[i, 0], changed[i])
             if not room:
                 break
             if i + 1 < rows and track[i + 1] == track[i] and t[i + 1] - t[i] <= max_gap_s:
                 continue
-            _pull(&m, &chain, chain.pending)
+            pull(&m, &chain, chain.pending)
             for j in range(chain.pending):
                 row = i + 1 - chain.pending + j
-                _directions(&m, chain.frames + j, p)
-                _summarise(p, chain.frames[j].origin, &summary[row, 0])
+                directions(&m, chain.frames + j, p)
+                summarise_one(p, chain.frames[j].origin, &summary[row, 0])
                 whole = <int>floor(chain.frames[j].origin)
                 part = chain.frames[j].origin - whole
                 still[row] = 0
@@ -350,138 +312,3 @@ def smooth(model, const int64_t[::1] track, const double[::1] t, const double[:,
     free(chain.frames)
     if not room:
         raise MemoryError()
-
-
-cdef struct Track:
-    int64_t id
-    Chain chain
-    bint seen  # whether `leaves` are those of the last frame
-    int32_t leaves[MAX_TREES]
-    Py_ssize_t row  # in this call's input, or -1
-
-
-cdef class Filter:
-    """The chains of all live tracks. An estimate rests on the frames up to `lag_s` after it."""
-
-    cdef object model
-    cdef Tables m
-    cdef double lag_s
-    cdef Track* tracks
-    cdef Py_ssize_t live, capacity
-    cdef dict slots  # track id to its place in `tracks`
-
-    def __cinit__(self, model, double lag_s):
-        self.model, self.m, self.lag_s, self.slots = model, _tables(model), lag_s, {}
-
-    def __dealloc__(self):
-        cdef Py_ssize_t i
-        for i in range(self.live):
-            free(self.tracks[i].chain.frames)
-        free(self.tracks)
-
-    def __len__(self):
-        return self.live
-
-    @property
-    def frames_held(self):
-        return sum([self.tracks[i].chain.capacity for i in range(self.live)])
-
-    cdef Track* _find(self, int64_t id) except NULL:
-        cdef Track* track
-        cdef Py_ssize_t slot = self.slots.get(id, -1)
-        if slot >= 0:
-            return self.tracks + slot
-        if self.live == self.capacity:
-            track = <Track*>realloc(self.tracks, (2 * self.capacity + 8) * sizeof(Track))
-            if track == NULL:
-                raise MemoryError()
-            self.tracks, self.capacity = track, 2 * self.capacity + 8
-        track = self.tracks + self.live
-        track.id, track.seen, track.row = id, False, -1
-        track.chain.frames, track.chain.pending, track.chain.capacity = NULL, 0, 0
-        track.chain.started, track.chain.last.t = False, 0
-        self.slots[id] = self.live
-        self.live += 1
-        return track
-
-    cdef void _forget(self, Py_ssize_t slot):
-        free(self.tracks[slot].chain.frames)
-        del self.slots[self.tracks[slot].id]
-        self.live -= 1
-        if slot < self.live:
-            self.tracks[slot] = self.tracks[self.live]
-            self.slots[self.tracks[slot].id] = slot
-
-    cdef Py_ssize_t _release(self, Track* track, double until, Py_ssize_t n, int64_t[::1] ids,
-                             double[:, ::1] values) noexcept nogil:
-        """Writes the track's estimates for times up to `until` from row n on; returns the new n."""
-        cdef Chain* chain = &track.chain
-        cdef Py_ssize_t i, count = 0
-        cdef float p[BINS]
-        while count < chain.pending and chain.frames[count].t <= until:
-            count += 1
-        if count:
-            _pull(&self.m, chain, count)
-            for i in range(count):
-                ids[n + i], values[n + i, 0] = track.id, chain.frames[i].t
-                _directions(&self.m, chain.frames + i, p)
-                _summarise(p, chain.frames[i].origin, &values[n + i, 1])
-            chain.pending -= count
-            memmove(chain.frames, chain.frames + count, chain.pending * sizeof(Frame))
-        return n + count
-
-    cdef tuple _room(self, Py_ssize_t rows):
-        cdef Py_ssize_t i
-        for i in range(self.live):
-            rows += self.tracks[i].chain.pending
-        return np.empty(rows, np.int64), np.empty((rows, 4))
-
-    def update(self, double t, const int64_t[::1] track_ids, const double[:, ::1] velocity,
-               const float[:, ::1] log_like, const int32_t[:, ::1] leaves, const uint8_t[::1] visible):
-        """One frame of distinct tracks. Returns ids and rows of (t, yaw, confidence, interval)."""
-        cdef Track* track
-        cdef Py_ssize_t i, row, tree, n = 0
-        cdef int changed
-        cdef bint room = True
-        cdef double due = t - self.lag_s
-        for row in range(track_ids.shape[0]):
-            self._find(track_ids[row]).row = row
-        id_array, value_array = self._room(track_ids.shape[0])
-        cdef int64_t[::1] ids = id_array
-        cdef double[:, ::1] values = value_array
-        with nogil:
-            for i in range(self.live):
-                track = self.tracks + i
-                if t - track.chain.last.t > max_gap_s:
-                    n = self._release(track, INFINITY, n, ids, values)
-                    track.chain.started = False
-                n = self._release(track, due - TICK_S, n, ids, values)
-                row, track.row = track.row, -1
-                if row >= 0:
-                    changed = -1
-                    if track.seen and visible[row]:
-                        changed = 0
-                        for tree in range(self.m.trees):
-                            changed += track.leaves[tree] != leaves[row, tree]
-                    track.seen = visible[row]
-                    memcpy(track.leaves, &leaves[row, 0], self.m.trees * sizeof(int32_t))
-                    room &= _push(&self.m, &track.chain, t, &velocity[row, 0],
-                                  &log_like[row, 0] if visible[row] else NULL, changed)
-                n = self._release(track, due + TICK_S, n, ids, values)
-        for i in range(self.live - 1, -1, -1):
-            if not self.tracks[i].chain.started:
-                self._forget(i)
-        if not room:
-            raise MemoryError()
-        return id_array[:n], value_array[:n]
-
-    def end(self, track_ids):
-        """Releases and forgets these tracks, or all for None. Returns what `update` does."""
-        cdef Py_ssize_t slot, n = 0
-        ids, values = self._room(0)
-        for id in list(self.slots) if track_ids is None else track_ids:
-            slot = self.slots.get(id, -1)
-            if slot >= 0:
-                n = self._release(self.tracks + slot, INFINITY, n, ids, values)
-                self._forget(slot)
-        return ids[:n], values[:n]

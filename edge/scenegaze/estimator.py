@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scenegaze import _chain
+from scenegaze._filter import Filter
 from scenegaze.bundle import Bundle
 from scenegaze.errors import ScenegazeError, require, require_array
 from scenegaze.forest import HEAD_SHAPE
@@ -55,7 +55,7 @@ class GazeEstimator:
     def __init__(self, bundle: Bundle, lag_s: float = DEFAULT_LAG_S) -> None:
         require(lag_s >= 0, f"lag_s is {lag_s}, but must be 0 or more seconds")
         self._forest = bundle.forest
-        self._filter = _chain.Filter(bundle.chain, lag_s)
+        self._filter = Filter(bundle.chain, lag_s)
         self._t = -math.inf
 
     def update(

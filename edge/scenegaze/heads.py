@@ -91,6 +91,8 @@ class HeadFinder:
 
     def find(self, t: float, frame: np.ndarray, background: Background, people: Tracked) -> Heads:
         box, size = people.box, background.size
+        if not len(box):
+            return Heads(box, people.found)
         height = _HEAD_SHARE_OF_BODY * statures_px(box, size) + _BLUR_PX
         cell = height[:, None] / _CELLS
         guess = np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + _DROP * height])
@@ -138,7 +140,7 @@ def cut(frame: np.ndarray, head: np.ndarray, side: int = CROP_SIDE) -> np.ndarra
     crops = np.empty((len(head), side, side, 3), np.uint8)
     for crop, (x, y, w, h) in zip(crops, head.tolist(), strict=True):
         pitch = h / HEAD_SHARE / CROP_SIDE
-        samples = min(6, int(pitch + 0.7)) or 1  # a large head is averaged, or it would alias
+        samples = min(3, int(pitch + 0.7)) or 1  # a large head is averaged, or it would alias
         step, fine = pitch / samples, side * samples
         origin = -0.5 - step * (fine - 1) / 2
         to_frame = np.array([[step, 0, x + w / 2 + origin], [0, step, y + h / 2 + origin]])

@@ -6,7 +6,7 @@ import cv2
 import lap
 import numpy as np
 
-from scenegaze.boxes import areas, clipped, iou, overlaps
+from scenegaze.boxes import NO_BOXES, areas, clipped, iou, overlaps
 from scenegaze.detect.base import Detections
 
 START_SCORE = 0.55  # a weaker detection can continue a track, but not start one
@@ -68,6 +68,8 @@ class Tracker:
 
     def advance(self, t: float) -> None:
         dt, self._t = t - self._t, t
+        if not len(self._tracks):
+            return
         alive = t - self._tracks["seen_t"] <= KEEP_S
         if not alive.all():
             self._tracks = self._tracks[alive]
@@ -89,6 +91,8 @@ class Tracker:
     def people(self) -> Tracked:
         """In rising order of id."""
         tracks = self._tracks
+        if not len(tracks):
+            return Tracked(tracks["id"], NO_BOXES, tracks["missed"], tracks["confirmed"])
         whole = _as_box(tracks["state"][:, 0])
         box = clipped(whole, self._size)
         in_view = areas(box) / areas(whole)
@@ -105,6 +109,8 @@ class Tracker:
 
     def update(self, frame: np.ndarray, detections: Detections) -> None:
         box, score = detections
+        if not (len(box) or len(self._tracks)):
+            return
         value = np.concatenate([box[:, :2] + box[:, 2:] / 2, box[:, 2:]], 1)
         colours = _colours(frame, box)
         rows, columns = self._match(value, colours, score)

@@ -12,9 +12,9 @@ import numpy as np
 from scenegaze.boxes import clipped, corners, padded
 
 STRIDE = 32  # the network's input is a multiple of this
-_SHRINK = (
-    0.6  # tall people are not scaled down all the way, because near people's boxes must be finer
-)
+# People who fill more of the frame keep more pixels, whatever its resolution, because they are the
+# ones who hide each other.
+_NEAR_POWER, _WIDTH_PX = 0.4, 768
 _GAP_PX = 4
 _MAX_TILES = 256
 _FILL = 114  # the grey that YOLO models are trained to ignore
@@ -79,7 +79,8 @@ def around(
     height = np.maximum(people[:, 3:], 1.5 * people[:, 2:3].clip(max=people[:, 3:]))
     regions = corners(clipped(padded(people, height * (0.22, 0.16) + 2), size))
     zooms = person_px / height[:, 0]
-    zooms = np.minimum(zooms**_SHRINK, 2 * zooms).clip(max=1)
+    nearness = np.clip(min(1, _WIDTH_PX / max(size)) / zooms, 1, None)
+    zooms = np.minimum(zooms * np.minimum(nearness**_NEAR_POWER, 2), 1)
     tiles = _merge(np.column_stack([regions, zooms])[:_MAX_TILES].tolist())
     source = np.array([tile[:4] for tile in tiles]).round().astype(int)
     sides = (source[:, 2:] - source[:, :2]) * np.array([tile[4:] for tile in tiles])
