@@ -2,6 +2,8 @@ import numpy as np
 
 from scenegaze.chain import ChainModel
 
+MOST_TREES: int
+
 class Filter:
     frames_held: int
     def __init__(self, model: ChainModel, lag_s: float) -> None: ...

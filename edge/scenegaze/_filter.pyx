@@ -15,6 +15,8 @@ from scenegaze._chain import MAX_GAP_S
 cdef enum:
     MAX_TREES = 256
 
+MOST_TREES = MAX_TREES  # the leaves that a track keeps, and that add up in 16 bits
+
 cdef double max_gap_s = MAX_GAP_S
 cdef double TICK_S = 1e-6  # times closer than this are the same time
 
@@ -139,7 +141,7 @@ cdef class Filter:
                 self._forget(i)
         if not room:
             raise MemoryError()
-        return id_array[:n], value_array[:n]
+        return id_array[:n].copy(), value_array[:n].copy()  # a view would keep all the room
 
     def end(self, track_ids):
         """Releases and forgets these tracks, or all for None. Returns what `update` does."""
@@ -150,4 +152,4 @@ cdef class Filter:
             if slot >= 0:
                 n = self._release(self.tracks + slot, INFINITY, n, ids, values)
                 self._forget(slot)
-        return ids[:n], values[:n]
+        return ids[:n].copy(), values[:n].copy()

@@ -4,6 +4,7 @@ How their size varies over the picture gives the horizon and the camera's height
 equally fast in every direction gives the focal length.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
@@ -126,12 +127,13 @@ class LiveCalibration:
     and stop once the fit has all that it can use."""
 
     _SPACING_S = 0.25
-    _ENOUGH = 4 * MAX_SAMPLES
+    _EACH, _ENOUGH = 120, 4 * MAX_SAMPLES  # samples of one track, and of all
 
     def __init__(self, size: tuple[int, int], given: Mapping[str, float]) -> None:
         self._size, self._given = size, given
         self.camera = replace(TYPICAL, **given)
         self._parts: list[Samples] = []
+        self._seen: Counter[int] = Counter()
         self._count, self._next_fit, self._t = 0, 8, -np.inf
 
     def wants(self, t: float) -> bool:
@@ -139,8 +141,11 @@ class LiveCalibration:
 
     def see(self, t: float, samples: Samples) -> None:
         self._t, samples = t, samples.moving(self._size)
+        # Someone who sways in one place all morning must not use up the fit.
+        samples = samples.take(np.array([self._seen[k] < self._EACH for k in samples.track], bool))
         if len(samples.track):
             self._parts.append(samples)
+            self._seen.update(samples.track.tolist())
             self._count += len(samples.track)
         if self._count >= self._next_fit:
             self._next_fit = min(3 * self._count, self._ENOUGH)

@@ -1,4 +1,4 @@
-"""From boxes in the picture to places and velocities on the ground.
+"""From boxes in the picture to distances and velocities on the ground.
 
 Ground axes start under the camera: x to the right, y along the optical axis, z up.
 """
@@ -40,7 +40,6 @@ class Sight(NamedTuple):
 
 
 class Ground(NamedTuple):
-    position: np.ndarray  # (N, 2) metres
     velocity: np.ndarray  # (N, 2) m/s, right of the line of sight and away along it
     bearing_deg: np.ndarray
 
@@ -119,18 +118,20 @@ class Camera:
 
     def ground(self, box: np.ndarray, rate: np.ndarray, size: tuple[int, int]) -> Ground:
         """`rate` is how fast each of a box's four numbers changes, in pixels a second."""
+        left, top, right, bottom = cut_off(box, size).T
         step = rate * _HALF_STEP_S
+        # A side that the frame cuts stays put, so only the other side shows how the person moves.
+        step[left, 0] += step[left, 2]
+        step[left | right, 2] = 0
         sight = Sight(
             *(x.reshape(2, -1) for x in self.sight(np.concatenate([box - step, box + step]), size))
         )
-        headonly = cut_off(box, size)[:, 3] | self.feet_hidden(sight).all(0)
-        (near, far), (first, last) = self.distances(sight, headonly), sight.bearing
-        distance, bearing = (near + far) / 2, (first + last) / 2
-        return Ground(
-            np.column_stack([np.sin(bearing), np.cos(bearing)]) * distance[:, None],
-            np.column_stack([(last - first) * distance, far - near]) / (2 * _HALF_STEP_S),
-            np.degrees(bearing),
-        )
+        distances = self.distances(sight, bottom | self.feet_hidden(sight).all(0) & ~top)
+        by_feet = top & ~bottom & (sight.foot > self.height_m / _FAR_M).all(0)
+        distances[:, by_feet] = self.height_m / sight.foot[:, by_feet]
+        (near, far), (first, last) = distances, sight.bearing
+        moved = np.column_stack([(last - first) * (near + far) / 2, far - near])
+        return Ground(moved / (2 * _HALF_STEP_S), np.degrees(first + last) / 2)
 
 
 def check_limit(name: str, value: float) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from scenegaze import _forest
+from scenegaze._filter import MOST_TREES
 from scenegaze.angles import BINS
 from scenegaze.errors import require, require_array
 
@@ -14,14 +15,13 @@ CROP_SIDE = 32
 HEAD_SHAPE = (CROP_SIDE, CROP_SIDE, 3)
 FEATURE_TEST, COLOUR_TRIPLET_TEST = 0, 1
 MAX_DEPTH = 14  # the code-to-leaf table doubles with each level
-MAX_TREES = 256  # so that 8-bit leaves add up in 16 bits
 
 
 def check_tests(tests: np.ndarray) -> None:
     require_array("tests", tests, np.int16, (None, None, 4))
     require(
-        1 <= len(tests) <= MAX_TREES and 1 <= tests.shape[1] <= MAX_DEPTH,
-        f"a forest has 1 to {MAX_TREES} trees of depth 1 to {MAX_DEPTH}",
+        1 <= len(tests) <= MOST_TREES and 1 <= tests.shape[1] <= MAX_DEPTH,
+        f"a forest has 1 to {MOST_TREES} trees of depth 1 to {MAX_DEPTH}",
     )
     low = np.array([[0, 0, -255], [0, 0, 0]])
     high = np.array([[_forest.ALL_FEATURES] * 2 + [256], [_forest.WINDOW_PIXELS] * 3])

@@ -27,7 +27,7 @@ _ASPECT = 0.82  # its width over its height
 _SHIFTS = np.arange(_vision.SEARCH_SHIFTS) - _vision.SEARCH_SHIFTS / 2
 _WEIGHT = 900  # of a whole template: as much as the kernel's 16-bit sums can hold
 # What a squared cell costs against a perfect outline's 1: from where the box suggests, in x and
-# y, and from where the head was a frame ago.
+# y, and from where the head was a tenth of a second ago.
 _STRAY_COST, _JUMP_COST = np.array([[0.005], [0.012]]), 0.004
 
 
@@ -103,7 +103,8 @@ class HeadFinder:
         patches = np.concatenate([guess + middle * cell, cell], 1)
         _vision.score_heads(frame, background.image, patches, self._taps, scores)
         tried = middle[:, :, None] + _SHIFTS
-        cost = _STRAY_COST * tried**2 + _JUMP_COST * (tried - before[:, :, None]) ** 2
+        jump_cost, self._t = _JUMP_COST * min(3, 0.1 / max(t - self._t, 1e-3)), t
+        cost = _STRAY_COST * tried**2 + jump_cost * (tried - before[:, :, None]) ** 2
         gain = scores / (16 * _WEIGHT) - cost[:, 0, None, :] - cost[:, 1, :, None]
         offsets = middle + np.array([self._peak(g) for g in gain]).reshape(-1, 2)
         self._offsets = dict(zip(ids, offsets.tolist(), strict=True))

@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from scenegaze.angles import WALKING_MPS
 from scenegaze.errors import require
 from scenegaze.records import Frame, Person
 
@@ -29,7 +30,11 @@ def draw(frame: np.ndarray, record: Frame) -> np.ndarray:
     """An arrow for each direction, in a cone that holds the truth 80% of the time."""
     cones, weight = frame.copy(), max(1, round(frame.shape[0] / 500))
     colours = [
-        _UNKNOWN if p.yaw_deg is None else _WALKING if (p.speed_mps or 0) > 0.7 else _STANDING
+        _UNKNOWN
+        if p.yaw_deg is None
+        else _WALKING
+        if (p.speed_mps or 0) > WALKING_MPS
+        else _STANDING
         for p in record.people
     ]
     for person, colour in zip(record.people, colours, strict=True):
@@ -61,7 +66,7 @@ class OverlayVideo:
     def __init__(self, path: Path, fps: float) -> None:
         require(path.suffix.lower() == ".mp4", f"{path}: an overlay's name must end in .mp4")
         self._path, self._fps = path, round(fps, 2)  # MPEG-4's time base ends at 1/65535 s
-        self._writer = cv2.VideoWriter()
+        self._writer, self._frames = cv2.VideoWriter(), 0
 
     def write(self, frame: np.ndarray | None, record: Frame) -> None:
         assert frame is not None, "run the pipeline with keep_frames"
@@ -72,9 +77,14 @@ class OverlayVideo:
             opened = self._writer.open(name, cv2.CAP_FFMPEG, codec, self._fps, size)
             require(opened, f"{self._path} cannot be written; give another place")
         self._writer.write(draw(frame, record))
+        self._frames += 1
 
     def __enter__(self) -> "OverlayVideo":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._writer.release()
+        if self._frames and not failure:  # the writer reports no errors of its own
+            written = cv2.VideoCapture(str(self._path.resolve()), cv2.CAP_FFMPEG)
+            whole = written.get(cv2.CAP_PROP_FRAME_COUNT) == self._frames
+            require(whole, f"{self._path} could not be written in full; is the disk full?")

@@ -1,4 +1,4 @@
-"""What `run` streams. docs/output.md explains each field; None is a value that is not known."""
+"""What `run` streams. docs/running.md explains each field; None is a value that is not known."""
 
 import msgspec
 

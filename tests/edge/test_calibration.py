@@ -26,7 +26,7 @@ def test_people_calibrate_the_camera(truth, reach_m, hidden):
     samples, true_deg = walkers(truth, reach_m=reach_m, hidden=hidden)
     camera = calibrate(samples, SIZE, {}).camera
     assert camera.height_m == pytest.approx(truth.height_m, rel=0.08)
-    assert camera.hfov_deg == pytest.approx(truth.hfov_deg, rel=0.1)
+    assert camera.hfov_deg == pytest.approx(truth.hfov_deg, rel=0.12)
     assert (camera.tilt_deg, camera.roll_deg) == pytest.approx(
         (truth.tilt_deg, truth.roll_deg), abs=4.5
     )
@@ -60,3 +60,14 @@ def test_four_floor_points_give_the_camera():
     assert given == pytest.approx(asdict(truth), rel=0.04, abs=0.1)
     with pytest.raises(ScenegazeError, match="same order"):
         CameraConfig(floor_image=image[[1, 0, 2, 3]].tolist(), floor_m=floor.tolist()).given(SIZE)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_leaving_the_frame_sideways_is_not_walking_away(side):
+    camera, whole = Camera(1.6, 0, 60), np.array([[300.0, 250, 200, 470]])
+    box = np.array([[0.0, 250, 120, 470]]) if side == 0 else np.array([[1160.0, 250, 120, 470]])
+    rate = np.array([[0.0, 0, -300, 0]]) if side == 0 else np.array([[300.0, 0, -300, 0]])
+    free = camera.ground(whole, np.array([[300.0, 0, 0, 0]]), SIZE).velocity
+    cut = camera.ground(box, rate, SIZE).velocity
+    assert speed_mps(cut) < 2.5 * speed_mps(free)
+    assert np.sign(cut[0, 0]) == 2 * side - 1

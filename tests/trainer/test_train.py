@@ -3,14 +3,17 @@ import signal
 import stat
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 from builders import argv, cartoon_tracks, command, mean_error, predictions, refusal, write_video
-from scenegaze import Bundle
+from scenegaze import Bundle, ScenegazeError, recording
+from scenegaze.config import CameraConfig
 from scenegaze.source import VideoFile
+from scenegaze_trainer.dataset import survey
 from scenegaze_trainer.demo import demo
 
 
@@ -197,3 +200,36 @@ def test_the_demo_beats_walking_direction(tmp_path):
     assert {"street.gaze", "gaze.jsonl", "overlay.mp4"} <= {
         path.name for path in tmp_path.iterdir()
     }
+
+
+def test_outputs_never_overwrite_a_bundle_and_a_refusal_keeps_checkpoints(archives, tmp_path):
+    old, data = shutil.copy(archives / "joint.gaze", tmp_path / "old.gaze"), archives / "test.npz"
+    out = "--out", tmp_path / "new.gaze"
+    assert "overwrite" in refusal("train", data, *out, "--tests-from", old, "--report", old)
+    (work := tmp_path / "new.gaze.work").mkdir()
+    (work / "scenegaze-work").touch()
+    assert "not a whole .npz" in refusal("train", old, *out)
+    assert work.exists()
+
+
+def test_a_recording_that_grew_is_learned_from_where_it_was_left(street, tmp_path):
+    whole = (street / "recording" / "000001.rec").read_bytes()
+    (path := tmp_path / "000001.rec").write_bytes(whole[: len(whole) // 2])
+    first = survey([path], tmp_path, CameraConfig())
+    path.write_bytes(whole)
+    rest, everything = (survey([path], tmp_path, CameraConfig(), k) for k in (first.sources, ()))
+    assert rest.heads > 500 and first.heads + rest.heads == everything.heads
+
+
+def test_given_values_let_a_view_with_no_feet_train(street, tmp_path):
+    header = recording.read_header(street / "recording" / "000001.rec")
+    writer = recording.Writer(tmp_path, header)
+    for _, chunk in recording.read_chunks(street / "recording" / "000001.rec"):
+        box = chunk.box.copy()
+        box[:, 3] = 540 - box[:, 1]
+        writer.append(replace(chunk, box=box))
+    writer.close()
+    with pytest.raises(ScenegazeError, match="give height_m"):
+        survey([writer.path], tmp_path, CameraConfig())
+    camera = CameraConfig(height_m=5, tilt_deg=19, hfov_deg=48)
+    assert survey([writer.path], tmp_path, camera).walking_heads > 1000

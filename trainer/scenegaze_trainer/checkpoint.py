@@ -40,15 +40,17 @@ def checkpoints(folder: Path, settings: object) -> Checkpoints:
 
 @contextmanager
 def work_folder(bundle: Path) -> Iterator[Path]:
-    """Removed when training ends or is refused, and kept when it is interrupted."""
+    """Removed when training ends or is refused, and kept once it has been interrupted."""
     folder = bundle.resolve().with_name(bundle.name + ".work")
     ours = not folder.exists() or (folder / _MARK).exists() or not any(folder.iterdir())
     require(ours, f"{folder} is in the way; move it, or give the bundle another name")
+    resumed = folder.exists()
     folder.mkdir(0o700, parents=True, exist_ok=True)
     (folder / _MARK).touch()
     try:
         yield folder
-    except (ScenegazeError, FileNotFoundError):
-        shutil.rmtree(folder)
+    except ScenegazeError:
+        if not resumed:
+            shutil.rmtree(folder)
         raise
     shutil.rmtree(folder)

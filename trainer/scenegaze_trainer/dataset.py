@@ -33,7 +33,7 @@ _MAX_MPS = 5.0  # faster is a bicycle, or a track that jumped between people
 class Dataset:
     folder: Path  # where the shards' rows are kept
     shards: list[Shard] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)  # a digest of each file's rows
+    sources: list[str] = field(default_factory=list)  # what names each file's rows
     tracks: int = 0
     heads: int = 0
     walking_heads: int = 0
@@ -44,17 +44,9 @@ class Dataset:
     calibration: Calibration | None = None
     footprints: np.ndarray | None = None  # boxes from the view, for the report
 
-    def add(
-        self, rows: np.ndarray, reader: ArchiveHeads | RecordingHeads, known: Collection[str]
-    ) -> None:
-        """Adds one file's rows, unless it is `known` or was given twice."""
-        rows = rows[np.lexsort((rows["t"], rows["track"]))]
-        digest = hashlib.sha256(np.ascontiguousarray(rows["t"]).data)
-        digest.update(reader.read(rows["place"][:: len(rows) // 4 + 1]).data)
-        if digest.hexdigest() in (*known, *self.sources):
-            log.info("left out a file whose %d heads have been learned already", len(rows))
-            return
-        self.sources.append(digest.hexdigest())
+    def add(self, rows: np.ndarray, reader: ArchiveHeads | RecordingHeads, source: str) -> None:
+        """Adds one file's rows, which are sorted by track and time."""
+        self.sources.append(source)
         rows["track"] = np.cumsum(np.diff(rows["track"], prepend=rows["track"][:1]) != 0)
         rows["weight"] = _weights(rows)
         rows["track"] += self.tracks
@@ -152,24 +144,48 @@ def survey(
         _describe_view(data, [v for v in viewpoints if v.calibration], len(viewpoints))
         for path, header in headers.items():
             data.method = header.method
-            if len(rows := recording_rows(path, header, by_file[path])):
-                data.add(rows, RecordingHeads(path.resolve()), known)
+            # A recording may have grown since it was learned, so it is known up to a time.
+            name = f"{header.started!r} to "
+            ends = [float(s[len(name) :]) for s in (*known, *data.sources) if s.startswith(name)]
+            rows = recording_rows(path, header, by_file[path])
+            rows = rows[rows["t"] > max(ends, default=-1)]
+            if len(rows):
+                source = f"{name}{float(rows['t'].max())!r}"
+                data.add(
+                    rows[np.lexsort((rows["t"], rows["track"]))],
+                    RecordingHeads(path.resolve()),
+                    source,
+                )
+            elif ends:
+                log.info("left out %s, which has been learned already", path)
     for number, path in enumerate(paths):
         if not recording.is_recording(path):
-            with open_archive(path) as archive:
-                track, t, velocity = read_paths(archive)
-                assert archive.zip is not None
-                reader = ArchiveHeads.locate(archive.zip, path, len(t), folder / f"heads-{number}")
-            if len(t):
-                data.add(_rows(track, t, velocity, np.arange(len(t))), reader, known)
+            _add_archive(data, path, folder / f"heads-{number}", known)
     return data
+
+
+def _add_archive(data: Dataset, path: Path, spare: Path, known: Collection[str]) -> None:
+    with open_archive(path) as archive:
+        track, t, velocity = read_paths(archive)
+        assert archive.zip is not None
+        reader = ArchiveHeads.locate(archive.zip, path, len(t), spare)
+    order = np.lexsort((t, track))
+    rows = _rows(track[order], t[order], velocity[order], order)
+    del track, t, velocity, order
+    digest = hashlib.sha256(reader.read(rows["place"][:: len(rows) // 16 + 1]).tobytes())
+    for name in ("track", "t", "velocity"):
+        digest.update(rows[name].tobytes())
+    if digest.hexdigest() in (*known, *data.sources):
+        log.info("left out %s, which has been learned already", path)
+    elif len(rows):
+        data.add(rows, reader, digest.hexdigest())
 
 
 def _describe_view(data: Dataset, calibrated: list[Viewpoint], views: int) -> None:
     require(
         calibrated,
         "too little data: the recording has too few people walking in full view to calibrate "
-        "the camera; collect more footage",
+        "the camera; collect more footage, or give height_m, tilt_deg and hfov_deg in the config",
     )
     latest = calibrated[-1]
     data.view, data.calibration = latest.view, latest.calibration

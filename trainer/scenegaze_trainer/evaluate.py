@@ -1,7 +1,7 @@
 """A bundle's errors, beside what walking direction alone would give."""
 
 import tempfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from scenegaze.bundle import Bundle
 from scenegaze.config import CameraConfig
 from scenegaze.errors import require
 from scenegaze.predict import predict, predict_appearance
-from scenegaze_trainer.dataset import survey
+from scenegaze_trainer.dataset import read_headers, survey
 from scenegaze_trainer.heldout import best_constant_deg
 
 
@@ -77,12 +77,26 @@ def _evaluate_tracks(tracks: Tracks, bundle: Bundle, lag_s: float) -> str:
     return against_truth(tracks.gaze[known], walking[known], estimates, others)
 
 
+def _camera_for(path: Path, bundle: Bundle) -> CameraConfig:
+    """The bundle's own calibration, if the recording ends on its view."""
+    latest = max(read_headers([path]).values(), key=lambda header: header.started, default=None)
+    if latest is None:
+        return CameraConfig()
+    require(
+        bundle.method in (None, latest.method),
+        f"{path} was recorded with {latest.method}, and the bundle is for {bundle.method}",
+    )
+    if bundle.view and bundle.calibration and bundle.view.shows(latest.view):
+        return CameraConfig(**asdict(bundle.calibration.camera))
+    return CameraConfig()
+
+
 def evaluate(path: Path, bundle: Bundle, lag_s: float) -> str:
     if not recording.is_recording(path):
         return _evaluate_tracks(load_archive(path, with_gaze=True), bundle, lag_s)
     yaws, paths = [np.empty(0)], [np.empty(0)]
     with tempfile.TemporaryDirectory() as folder:
-        for shard in survey([path], Path(folder), CameraConfig()).shards:
+        for shard in survey([path], Path(folder), _camera_for(path, bundle)).shards:
             rows = shard.rows()
             rows = rows[is_walking(rows["velocity"])]
             yaws.append(predict_appearance(shard.heads(rows), bundle)[:, 0])

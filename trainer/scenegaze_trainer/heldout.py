@@ -114,7 +114,8 @@ def best_round(scores: list[Score], held: HeldOut) -> int:
 
 
 def thin_directions(walkers_facing: np.ndarray, mirrored: bool) -> np.ndarray:
-    """Which of the eight directions hardly anyone has walked, or, if `mirrored`, its opposite."""
+    """Which of the eight directions hardly anyone has walked, its mirror image included if
+    `mirrored`."""
     lent = walkers_facing[-np.arange(8)] * (np.arange(8) % 4 > 0)
     return walkers_facing + mirrored * lent < THIN_WALKERS
 

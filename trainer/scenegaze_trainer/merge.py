@@ -43,6 +43,6 @@ def merge(paths: Sequence[Path], out: Path, priors: Priors, seed: int = 0) -> Bu
         replace(training, seed=seed, held_out_deg=None, constant_deg=None),
         next(iter(methods), None),
     )
-    save_memory(memory, merged, out)
     merged.save(out)
+    save_memory(memory, merged, out)
     return merged

@@ -12,6 +12,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from scenegaze import recording
 from scenegaze.bundle import Bundle, Training
+from scenegaze.camera import LIMITS
 from scenegaze.config import CameraConfig
 from scenegaze.errors import require
 from scenegaze.priors import Priors
@@ -58,7 +59,7 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
             f"--update and --tests-from need the default recipe, for {parent_path} as well",
         )
     past = [load_memory(parent, options.update)] if parent and options.update else []
-    with work_folder(out) as folder, open_workers(options.scheduler) as workers:
+    with open_workers(options.scheduler) as workers, work_folder(out) as folder:
         data = survey(paths, folder, options.camera, past[0].sources if past else ())
         require(data.heads or not past, f"{options.update} has learned all of this data already")
         data.require_enough()
@@ -76,26 +77,30 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
         bundle = findings.bundle
         if parent and past:
             bundle = replace(bundle, training=combined([bundle.training, parent.training]))
+        bundle.save(out)  # first: a memory must never claim data that its bundle has not learned
         if memory:
             save_memory(memory, bundle, out)
         else:
             memory_path(out).unlink(missing_ok=True)
-        bundle.save(out)
         if options.report:
             write_report(options.report, replace(findings, bundle=bundle), data)
     return bundle
 
 
 def _check_paths(paths: Sequence[Path], out: Path, options: Options) -> None:
-    for path in paths:
+    for source in paths:
         require(
-            path.exists(), f"{path} does not exist; give a recording's folder or a .npz archive"
+            source.exists(), f"{source} does not exist; give a recording's folder or a .npz archive"
         )
-    for path in filter(None, (out, options.report)):
-        require(not path.is_dir(), f"{path} is a folder; give a file's name")
-        holds_data = path.suffix == recording.SUFFIX or path.resolve() in map(Path.resolve, paths)
-        require(not holds_data, f"{path} would be taken for training data; give another name")
-    require(out != options.report, "the bundle and the report need different names")
+    parents = [path for path in (options.update, options.tests_from) if path]
+    bundles = [file for path in (out, *parents) for file in (path, memory_path(path))]
+    for path, taken in ((out, paths), (options.report, [*paths, *bundles])):
+        if path:
+            require(not path.is_dir(), f"{path} is a folder; give a file's name")
+            require(
+                path.suffix != recording.SUFFIX and path.resolve() not in map(Path.resolve, taken),
+                f"writing {path} would overwrite training data or a bundle; give another name",
+            )
 
 
 def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
@@ -109,7 +114,9 @@ def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
     if data.view is None or data.calibration is None:
         data.view, data.calibration = parent.view, parent.calibration
     elif parent.view and parent.calibration and parent.view.shows(data.view):
-        same_given = data.calibration.sd.keys() >= parent.calibration.sd.keys()
+        old, new = parent.calibration.camera, data.calibration.camera
+        given = LIMITS.keys() - data.calibration.sd.keys()
+        same_given = all(getattr(old, name) == getattr(new, name) for name in given)
         if same_given and parent.calibration.samples > data.calibration.samples:
             data.calibration = parent.calibration
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from scenegaze.calibration import Calibration, Samples, calibrate
 from scenegaze.config import CameraConfig
+from scenegaze.errors import ScenegazeError
 from scenegaze.recording import Chunk, Header, read_chunks
 from scenegaze.view import SAME_VIEW, View, similarity
 
@@ -23,6 +24,7 @@ class Viewpoint:
     given: dict[str, float]
     total: np.ndarray  # of its chunks' fingerprints
     chunks: int = 0
+    rows: int = 0
     calibration: Calibration | None = None
     _parts: list[Samples] = field(default_factory=list)
     _held: int = 0
@@ -38,7 +40,7 @@ class Viewpoint:
 
     def add(self, chunk: Chunk, header: Header, file_number: int) -> None:
         self.total += chunk.fingerprint
-        self.chunks += 1
+        self.chunks, self.rows = self.chunks + 1, self.rows + len(chunk.t)
         zoom = np.float64(self.first.size[0] / header.view.size[0])
         boxes = (column.astype(float) * zoom for column in (chunk.box, chunk.rate))
         samples = Samples(chunk.track + (file_number << 32), chunk.t, *boxes)
@@ -66,7 +68,7 @@ def sort_by_view(
     for number, (path, header) in enumerate(sorted(files.items(), key=lambda f: f[1].started)):
         ours = by_file.setdefault(path, [])
         for _, chunk in read_chunks(path):
-            found = _recognise(chunk, header, viewpoints, ours[-1] if ours else None)
+            found = _recognise(chunk, header, viewpoints)
             if found is None:
                 found = Viewpoint(header.view, {}, np.zeros(chunk.fingerprint.shape))
             else:
@@ -75,23 +77,29 @@ def sort_by_view(
             found.given = {**found.given, **header.given}
             found.add(chunk, header, number)
             ours.append(found)
-    for viewpoint in viewpoints:
-        samples = viewpoint.samples()
-        if len(samples.t) >= MIN_SAMPLES:
-            # The config describes the camera as it is now, not as it was before it moved.
-            given = config.given(viewpoint.first.size) if viewpoint is viewpoints[-1] else {}
-            known = {**viewpoint.given, **given}
-            viewpoint.calibration = calibrate(samples, viewpoint.first.size, known)
+    _calibrate(viewpoints, config)
     return viewpoints, by_file
 
 
-def _recognise(
-    chunk: Chunk, header: Header, viewpoints: list[Viewpoint], previous: Viewpoint | None
-) -> Viewpoint | None:
+def _calibrate(viewpoints: list[Viewpoint], config: CameraConfig) -> None:
+    """The config describes the camera as it is now: the latest view that is more than a glimpse."""
+    lasting = [v for v in viewpoints if v.rows >= MIN_SAMPLES]
+    for viewpoint in lasting:
+        latest, samples = viewpoint is lasting[-1], viewpoint.samples()
+        given = {**viewpoint.given, **(config.given(viewpoint.first.size) if latest else {})}
+        if len(samples.t) >= MIN_SAMPLES or given.keys() >= {"height_m", "tilt_deg", "hfov_deg"}:
+            try:
+                viewpoint.calibration = calibrate(samples, viewpoint.first.size, given)
+            except ScenegazeError:
+                if latest:  # an earlier view that is unsupported is only left out
+                    raise
+
+
+def _recognise(chunk: Chunk, header: Header, viewpoints: list[Viewpoint]) -> Viewpoint | None:
     """A picture too dark or bare to judge is taken to be the view that it follows."""
     shaped = [v for v in viewpoints[-20:] if v.first.same_shape(header.view.size)]
     likeness = {v: similarity(chunk.fingerprint, v.fingerprint) for v in shaped}
     best = max(likeness, key=lambda v: likeness[v] or 0, default=None)
     if best and (likeness[best] or 0) >= SAME_VIEW:
         return best
-    return previous if previous and likeness.get(previous) is None else None
+    return shaped[-1] if shaped and likeness[shaped[-1]] is None else None

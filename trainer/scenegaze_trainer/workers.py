@@ -1,9 +1,11 @@
 """Runs a job on every shard: on this machine's cores, or on a Dask cluster."""
 
+import asyncio
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -34,12 +36,13 @@ class Workers:
 @contextmanager
 def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
     if scheduler is None:
-        cores = min(os.cpu_count() or 1, 16)  # each holds a shard's crops
+        ours = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        cores = min(ours, 32)  # each holds a shard's crops
         with ThreadPoolExecutor(cores) as executor:  # the kernels release the GIL
             yield Workers(executor, cores)
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise ScenegazeError('--scheduler needs Dask: pip install ".[cluster]"') from None
     try:
@@ -54,6 +57,11 @@ def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
         try:
             # Jobs keep no state, so Dask can rerun those of a worker that dies.
             yield Workers(client.get_executor(pure=False), 2 * sum(client.nthreads().values()))
+        except (KilledWorker, CancelledError, asyncio.CancelledError) as error:
+            raise ScenegazeError(
+                f"the cluster at {scheduler} failed ({type(error).__name__}); see its logs, then "
+                "run the same command to resume"
+            ) from None
         except FileNotFoundError as error:
             raise ScenegazeError(
                 f"{error.filename} was not found; every worker must see the data and the "
