@@ -24,7 +24,7 @@ class VideoFile:
     def __init__(self, path: Path, fps: float | None = None, threads: int = 1) -> None:
         require(path.is_file(), f"{path} is not a file; give the path of a video")
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # errors are reported here instead
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # silent; OpenCV 5 moved it
         self.path = path
         # An absolute path, so that FFmpeg never takes the name for a URL.
         self._capture = cv2.VideoCapture(

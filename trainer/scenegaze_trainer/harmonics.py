@@ -23,7 +23,7 @@ BASIS = np.array(
     [wave(k * np.radians(BIN_CENTRES_DEG)) for k in (1, 2, 3, 4) for wave in (np.cos, np.sin)],
     np.float32,
 )
-TERM_RATES = np.repeat([1, 0.4, 0.15, 0.07], 2)  # finer detail is learned more warily
+TERM_RATES = np.repeat([1, 0.25, 0.1, 0.05], 2)  # finer detail is learned more warily
 # Steps double with each round, so that a few rounds reach from barely fitted to overfitted.
 _FIRST_RATE = 0.05
 _SNAPSHOTS = 4  # in a round
