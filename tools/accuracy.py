@@ -1,6 +1,7 @@
 """Measures both recipes through the command line, as docs/performance.md reports them.
 
 python tools/accuracy.py scenes NAME_train.npz...   # each beside a NAME_test.npz with gaze
+python tools/accuracy.py halves NAME_train.npz...   # the same, by --update and by merge
 python tools/accuracy.py folds TRACKS.npz           # appearance alone against walking
 python tools/accuracy.py faces POINTING04_DIR       # real faces on simulated paths
 """
@@ -66,6 +67,19 @@ def scenes(path: Path, scratch: Path) -> None:
             f"{walking:.1f}), interval holds {held.mean():.1%}, {seconds:.0f} s, "
             f"{bundle.stat().st_size // 1000} kB"
         )
+
+
+def halves(path: Path, scratch: Path) -> None:
+    data, test = dict(np.load(path)), dict(np.load(str(path).replace("_train", "_test")))
+    early = data["track"] < np.median(data["track"])
+    np.savez(late := scratch / "late.npz", **subset(data, ~early))
+    first = trained(subset(data, early), "joint", scratch)
+    updated, second, merged = (scratch / f"{name}.gaze" for name in ("updated", "second", "merged"))
+    scenegaze("train", late, "--update", first, "--out", updated)
+    scenegaze("train", late, "--tests-from", first, "--out", second)
+    scenegaze("merge", first, second, "--out", merged)
+    bundles = {"first half": first, "updated": updated, "merged": merged}
+    print(path.name, *(f"{k}: {errors(test, b)[0].mean():.1f}" for k, b in bundles.items()))
 
 
 def folds(path: Path, scratch: Path) -> None:
@@ -138,7 +152,7 @@ def faces(folder: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    measure = {"scenes": scenes, "folds": folds, "faces": faces}[sys.argv[1]]
+    measure = {"scenes": scenes, "halves": halves, "folds": folds, "faces": faces}[sys.argv[1]]
     for argument in sys.argv[2:]:
         with tempfile.TemporaryDirectory() as name:
             measure(Path(argument), Path(name))

@@ -8,6 +8,7 @@ BIN_DEG = 360 / BINS
 BIN_CENTRES_DEG = np.arange(BINS) * BIN_DEG
 # Half the mean walking speed. Below it, the direction of travel says little about the head.
 WALKING_MPS = 0.7
+FASTEST_MPS = 4.0  # faster is more often a box that jumped than a runner
 
 
 def wrap_deg(deg: ArrayLike) -> np.ndarray:

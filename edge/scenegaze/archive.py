@@ -1,5 +1,6 @@
 """Track archives: the .npz files through which people bring their own tracker."""
 
+import logging
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,8 +11,11 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from scenegaze.angles import FASTEST_MPS
 from scenegaze.errors import ScenegazeError, require, require_array
 from scenegaze.forest import HEAD_SHAPE
+
+log = logging.getLogger(__name__)
 
 MAX_HEADS = 10_000_000
 
@@ -55,7 +59,11 @@ def read_paths(archive: NpzFile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The checked `track`, `t` and `velocity`."""
     track, t, velocity = (_numbers(archive, name) for name in ("track", "t", "velocity"))
     require_array("track", track, np.number, (None,))
-    require((track == np.round(track)).all(), "'track' must hold whole numbers")
+    whole = (track == np.round(track)) & (np.abs(track.astype(float)) < 2.0**63)
+    require(
+        whole.all(),
+        "'track' must hold whole numbers that fit in 64 bits",
+    )
     require_array("t", t, np.number, (len(track),))
     require_array("velocity", velocity, np.number, (len(track), 2))
     order = np.lexsort((t, track))
@@ -65,6 +73,13 @@ def read_paths(archive: NpzFile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             f"track {track[twice[0]]} has two rows at t = {t[twice[0]]}; keep one row for each "
             "track and time"
         )
+    gaps = np.diff(t[order])[np.diff(track[order]) == 0]
+    require(
+        not len(gaps) or np.median(gaps) < 10,
+        "a track's rows are mostly over 10 apart in 't', which must be in seconds",
+    )
+    if len(t) and np.mean(np.abs(velocity).max(1) > FASTEST_MPS) > 0.3:
+        log.warning("many velocities are over %g; they must be in metres a second", FASTEST_MPS)
     return np.asarray(track, np.int64), np.asarray(t, float), np.ascontiguousarray(velocity, float)
 
 

@@ -4,6 +4,7 @@ How their size varies over the picture gives the horizon and the camera's height
 equally fast in every direction gives the focal length.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
@@ -16,7 +17,10 @@ from scenegaze.camera import LIMITS, STATURE_M, SUPPORTED, Camera
 from scenegaze.camera_fit import STARTS, TYPICAL, CameraFit
 from scenegaze.errors import require
 
+log = logging.getLogger(__name__)
+
 MAX_SAMPLES = 1500
+_SAMPLES_TO_DOUBT = 60
 _WALK_S = 2.5  # over less time, a box's jitter passes for speed and shortens the focal length
 _SIZE_SD, _SPEED_SD = 0.06, 0.2  # as fractions
 # One person's samples share their stature and pace, so a track counts as one sample, and one more
@@ -89,6 +93,16 @@ def _fit(samples: Samples, size: tuple[int, int], given: Mapping[str, float]) ->
     return CameraFit(residuals, np.tile(np.minimum(1, worth / counts)[which], 2), given)
 
 
+def _doubt_given(camera: Camera, box: np.ndarray, size: tuple[int, int]) -> None:
+    stature_m = np.median(camera.statures_m(camera.sight(box, size)))
+    if not 1.3 < stature_m < 2.2:
+        log.warning(
+            "with the config's [camera] values, people are %.1f m tall; unless their feet are "
+            "hidden, those values are wrong, and so are speeds and directions",
+            stature_m,
+        )
+
+
 def calibrate(
     samples: Samples,
     size: tuple[int, int],
@@ -109,6 +123,8 @@ def calibrate(
         if (before != whole).sum() <= 0.01 * len(whole):
             break
         _, camera, sd = _fit(samples.take(whole), size, given).best((camera,))
+    if given and len(slimness) >= _SAMPLES_TO_DOUBT:
+        _doubt_given(camera, samples.box[slimness >= np.median(slimness)], size)
     if "height_m" in sd:
         sd["height_m"] = float(np.hypot(sd["height_m"], _STATURE_DOUBT * camera.height_m))
     if "tilt_deg" in sd and len(np.unique(samples.track)) >= _TRACKS_TO_REFUSE:

@@ -99,6 +99,10 @@ class Camera:
         foot = foot / (1 + _TOE_M * np.maximum(foot, 0) / self.height_m)
         return Sight(bearing[0], top, foot, 2 * across / np.hypot(centre[:, 0], centre[:, 1]))
 
+    def statures_m(self, sight: Sight) -> np.ndarray:
+        """If each box ends on the floor."""
+        return self.height_m * (1 - sight.top / np.maximum(sight.foot, 1e-6))
+
     def feet_hidden(self, sight: Sight) -> np.ndarray:
         """Whether a box is far too short for where it ends, as behind a shelf."""
         return (sight.foot - sight.top) * self.height_m < 0.8 * STATURE_M * sight.foot

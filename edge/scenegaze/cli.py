@@ -46,6 +46,8 @@ def main(argv: list[str] | None = None) -> int:
     except ScenegazeError as error:
         message = str(error)
     except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        message = (
+            f"{error.filename}: {error.strerror}; check that path" if error.filename else str(error)
+        )
     print(f"scenegaze: error: {message}", file=sys.stderr)
     return 1

@@ -133,7 +133,9 @@ def _collect(args: Namespace) -> None:
     )
     if not tally.heads:
         log.warning(
-            "nobody was found; people must be upright and 40 pixels tall, and %s", SUPPORTED
+            "nobody was found; people must be upright, 40 pixels tall and in view for half a "
+            "second, and %s",
+            SUPPORTED,
         )
 
 

@@ -18,13 +18,15 @@ from scenegaze.source import FPS_RANGE
 MAX_LAG_S = 10.0  # an overlay holds this much video in memory
 _MAX_BYTES = 1 << 20
 _PATH_KEYS = ("source", "bundle", "model_dir", "model")
-_WORD_KEYS = ("detector", "layout", "finds", "providers")  # whose values have no letter case
 
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Metres = Annotated[float, Meta(ge=-1e4, le=1e4)]
 Layout = Literal["yolox", "yolov5", "yolov8", "yolov10"]
 Provider = Literal["tensorrt", "cuda", "cpu"]
+Finds = Literal["person", "head"]
+DetectorKind = Literal["auto", "onnx", "motion"]
+_WORDS = {"detector": DetectorKind, "layout": Layout, "finds": Finds, "providers": Provider}
 
 
 class OnnxConfig(Struct, frozen=True):
@@ -33,7 +35,7 @@ class OnnxConfig(Struct, frozen=True):
     model: str | None = None
     layout: Layout | None = None
     class_id: Annotated[int, Meta(ge=0)] = 0
-    finds: Literal["person", "head"] = "person"
+    finds: Finds = "person"
     providers: Annotated[tuple[Provider, ...], Meta(min_length=1)] = ("cuda", "cpu")
 
     def __post_init__(self) -> None:
@@ -81,7 +83,7 @@ class Config(Struct, frozen=True):
     fps: Annotated[float, Meta(ge=FPS_RANGE[0], le=FPS_RANGE[1])] | None = None
     lag_s: Annotated[float, Meta(ge=0, le=MAX_LAG_S)] = DEFAULT_LAG_S
     threads: Annotated[int, Meta(ge=1, le=256)] = 1
-    detector: Literal["auto", "onnx", "motion"] = "auto"
+    detector: DetectorKind = "auto"
     model_dir: str | None = None
     camera: CameraConfig = CameraConfig()
     onnx: OnnxConfig = OnnxConfig()
@@ -101,7 +103,10 @@ def _convert(settings: dict[str, Any], origin: str) -> Config:
     try:
         return msgspec.convert(settings, Config)
     except msgspec.ValidationError as error:
-        raise ScenegazeError(f"{origin}: {error}".replace("`$.", "`")) from None
+        problem, _, key = str(error).replace(" | null", "").replace("`", "").partition(" - at $.")
+        if words := _WORDS.get(key.partition("[")[0].rpartition(".")[2]):
+            problem += f"; choose from {', '.join(get_args(words))}"
+        raise ScenegazeError(f"{origin}: {key + ': ' if key else ''}{problem}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -131,7 +136,7 @@ def _tidied(
             value = _tidied(value, fields[key], folder, f"{key}.")
         elif key in _PATH_KEYS and isinstance(value, str):
             value = str(folder / Path(value).expanduser())
-        elif key in _WORD_KEYS:
+        elif key in _WORDS:
             value = (
                 [str(v).lower() for v in value] if isinstance(value, list) else str(value).lower()
             )

@@ -76,8 +76,11 @@ class GazeEstimator:
         """
         if not self._t < t < math.inf:
             raise ScenegazeError(f"t is {t}, but must be finite and later than the last, {self._t}")
-        ids, crops = np.asarray(track_ids), np.asarray(heads)
-        velocity = np.ascontiguousarray(velocities, np.float64)
+        try:
+            ids, crops = np.asarray(track_ids), np.asarray(heads)
+            velocity = np.ascontiguousarray(velocities, np.float64)
+        except (ValueError, TypeError) as error:
+            raise ScenegazeError(f"the arguments must be arrays of numbers: {error}") from None
         if ids.size == crops.size == velocity.size == 0:  # an empty list has no shape or type
             ids, velocity = np.empty(0, np.int64), np.empty((0, 2))
             crops = np.empty((0, *HEAD_SHAPE), np.uint8)

@@ -1,5 +1,6 @@
 """The whole job on the board: frames in, a record for each frame out."""
 
+import logging
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenegaze.angles import WALKING_MPS, speed_mps, walk_deg
+from scenegaze.angles import FASTEST_MPS, WALKING_MPS, speed_mps, walk_deg
 from scenegaze.boxes import clipped
 from scenegaze.bundle import Bundle
 from scenegaze.calibration import LiveCalibration
@@ -22,6 +23,8 @@ from scenegaze.observer import Sighting, observe
 from scenegaze.priors import Priors
 from scenegaze.records import Frame, Person
 from scenegaze.view import UNNAMED, View, differs, similarity
+
+log = logging.getLogger(__name__)
 
 _MAX_AHEAD_S = 0.5
 _STIRRING_MPS = 0.3  # below this, the direction of travel is only the box's jitter
@@ -69,6 +72,8 @@ class Pipeline:
             for name, value in given.items()
         )
         self._trained_camera = trained.camera if trained and agrees else None
+        if trained and not agrees:
+            log.warning("[camera] differs from the bundle's calibration (%s), and is used", trained)
         self._live = LiveCalibration(size, given)
         self._matched_t: float | None = None
         self._pending: deque[_Pending] = deque()
@@ -125,13 +130,10 @@ class Pipeline:
         if len(seen.id):
             known = ~np.isnan(seen.rate[:, :1])
             ground = self._camera(seen).ground(seen.box, np.where(known, seen.rate, 0), self._size)
-            velocity = ground.velocity
-            numbers = [
-                clipped(seen.box, self._size).round(1),
-                seen.head.round(1),
-                known,
-                ground.bearing_deg,
-            ]
+            known &= speed_mps(ground.velocity)[:, None] < FASTEST_MPS
+            velocity = ground.velocity * known
+            numbers = [clipped(box, self._size).round(1) for box in (seen.box, seen.head)]
+            numbers += [known, ground.bearing_deg]
             numbers += [walk_deg(velocity).round(1), speed_mps(velocity)]
             rows = np.column_stack(numbers).tolist()
             for track, row in zip(seen.id.tolist(), rows, strict=True):

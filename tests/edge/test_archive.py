@@ -29,6 +29,7 @@ def test_predict_keeps_any_row_order(archives, tmp_path):
         ("t", np.zeros_like, "two rows at t = 0"),
         ("track", lambda t: t + 0.5, "whole numbers"),
         ("track", lambda t: t.astype(object), "pickle"),
+        ("t", lambda t: t * 1000, "in seconds"),
         ("t", None, "no 't'"),
     ],
 )

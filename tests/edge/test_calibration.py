@@ -71,3 +71,11 @@ def test_leaving_the_frame_sideways_is_not_walking_away(side):
     cut = camera.ground(box, rate, SIZE).velocity
     assert speed_mps(cut) < 2.5 * speed_mps(free)
     assert np.sign(cut[0, 0]) == 2 * side - 1
+
+
+def test_given_values_that_people_contradict_are_reported(caplog):
+    samples, _ = walkers(Camera(6, 20, 50), 20, reach_m=25)
+    calibrate(samples, SIZE, {"height_m": 6, "tilt_deg": 20, "hfov_deg": 50})
+    assert not caplog.text
+    calibrate(samples, SIZE, {"height_m": 3, "tilt_deg": 20, "hfov_deg": 50})
+    assert "m tall" in caplog.text

@@ -1,5 +1,6 @@
 """Fits the behaviour priors to labelled tracks (the paper's "model data")."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from scenegaze.errors import ScenegazeError, require
 from scenegaze.priors import Priors, offset_components
 from scenegaze_trainer.table import read_table
 
+log = logging.getLogger(__name__)
+
+_WALKING = ("walking", "running")
 STEP_S = 0.04  # tracks are resampled to this
 LAG_STEPS = 5  # A is counted this many steps apart, beyond the reach of the label smoothing
 LABEL_SMOOTHING_S = 0.08  # labellers hold a value and then jump; heads do not
@@ -41,7 +45,10 @@ def read_stretches(path: Path, fps: float | None) -> list[Stretch]:
         raise ScenegazeError(f"{path} needs a column t, in seconds, or a column frame and --fps")
     position = np.column_stack([table.numbers("body_x"), -table.numbers("body_y")])
     gaze = table.numbers("gaze_image_deg", may_be_empty=True)
-    moving = np.isin(np.char.lower(table.columns["movement"] or [""]), ("walking", "running"))
+    movements = [word.lower().strip(".") for word in table.columns["movement"]]
+    moving = [word in _WALKING for word in movements]
+    if others := sorted(set(movements) - set(_WALKING))[:10]:
+        log.info("left out the rows whose movement is one of %s", others)
     clips = table.columns.get("clip", [""] * len(t))
     tracks: dict[tuple[str, str], list[int]] = {}
     for row in np.argsort(t, kind="stable"):

@@ -55,7 +55,7 @@ def register(add: AddCommand) -> None:
 
 def _require_extras() -> None:
     require(
-        all(map(find_spec, ("scipy", "tqdm", "matplotlib"))),
+        all(map(find_spec, ("scipy", "tqdm", "matplotlib", "threadpoolctl"))),
         'this command needs the trainer\'s libraries: pip install ".[trainer]" in its source',
     )
 

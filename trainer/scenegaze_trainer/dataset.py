@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from scenegaze import recording
-from scenegaze.angles import BIN_DEG, BINS, is_walking, walk_deg
+from scenegaze.angles import BIN_DEG, BINS, FASTEST_MPS, is_walking, speed_mps, walk_deg
 from scenegaze.archive import open_archive, read_paths
 from scenegaze.calibration import Calibration
 from scenegaze.config import CameraConfig
@@ -26,7 +26,6 @@ MIN_WALKING_HEADS, MIN_WALKERS = 200, 6
 _FRAME_S = 0.1  # a row weighs 1 at this interval or more, and less on faster cameras
 _TRACK_WEIGHT = 60.0  # the most that one track weighs: its frames share one face and one habit
 _SETTING_OFF_S = 0.6  # people who have just stood are still turning to face their way
-_MAX_MPS = 5.0  # faster is a bicycle, or a track that jumped between people
 
 
 @dataclass(eq=False)
@@ -93,7 +92,7 @@ def _weights(rows: np.ndarray) -> np.ndarray:
     setting_off = ~walking[stood] & (track[stood] == track) & (t - t[stood] <= _SETTING_OFF_S)
     gap_s = np.where(np.diff(track, prepend=-1) == 0, np.diff(t, prepend=0), _FRAME_S)
     weight = np.minimum(gap_s / _FRAME_S, 1) * walking * ~setting_off
-    weight *= np.abs(rows["velocity"]).max(1) < _MAX_MPS
+    weight *= speed_mps(rows["velocity"]) < FASTEST_MPS
     return weight * (_TRACK_WEIGHT / np.maximum(np.bincount(track, weight), _TRACK_WEIGHT))[track]
 
 

@@ -101,8 +101,7 @@ def calibration(camera: Camera, size: tuple[int, int], boxes: np.ndarray) -> Fig
     )
     axes.clabel(rings, fmt="%d m")
     boxes = boxes[:: len(boxes) // 4000 + 1]
-    sight = camera.sight(boxes, size)
-    stature = camera.height_m * (1 - sight.top / np.maximum(sight.foot, 1e-6))
+    stature = camera.statures_m(camera.sight(boxes, size))
     feet = boxes[:, :2] + boxes[:, 2:] * (0.5, 1)
     dots = axes.scatter(feet[:, 0], feet[:, 1], s=6, c=stature, cmap="coolwarm", vmin=1.3, vmax=2.1)
     figure.colorbar(dots, label="stature, m")

@@ -18,6 +18,7 @@ from scenegaze_trainer.workers import Workers
 MAX_ROWS = 40_000
 THIN_WALKERS = 4  # a direction that fewer people have walked is not learned
 _INFORMATION_SD = 0.15  # of one track's difference between two rounds
+_FEW_DEG, _MOST_FEW_DEG, _MANY_WALKS = 240.0, 20.0, 900  # a blur that falls as 1 / sqrt(walks)
 _GAINS = np.geomspace(0.2, 16, 45)
 _SPREADS = np.array([0.85, 1, 1.15, 1.3])  # of walkers' gaze, against the priors'
 _BLUR_SD_DEG = np.array([0.01, 10, 15, 20, 30, 45, 60])
@@ -160,10 +161,14 @@ def fit_doubt(
     return options[np.argmax(fit)]
 
 
-def with_doubt(chain: ChainModel, doubt: Doubt, thin: np.ndarray) -> ChainModel:
-    """Someone who stands may face a direction that was never learned, and is then misread."""
-    standing = _blur(doubt.sd_deg, 1 - (1 - doubt.floor) * (1 - min(thin.mean(), 0.75)))
-    return replace(chain, blur=np.array([standing, chain.blur[1]], np.float32))
+def with_doubt(chain: ChainModel, doubt: Doubt, thin: np.ndarray, walks: int) -> ChainModel:
+    """Adds two doubts that held-out walkers cannot show. Someone who stands may face a direction
+    that was never learned. And from few `walks`, a forest learns the path, which it can tell
+    from the shoulders, sooner than the head."""
+    few_deg = min(_FEW_DEG * np.sqrt(max(1 / max(walks, 1) - 1 / _MANY_WALKS, 1e-9)), _MOST_FEW_DEG)
+    floor = 1 - (1 - doubt.floor) * (1 - min(thin.mean(), 0.75))
+    blur = _blur(np.hypot(doubt.sd_deg, few_deg), floor), _blur(few_deg, 0)
+    return replace(chain, blur=np.array(blur, np.float32))
 
 
 def fit_change(held: HeldOut, log_like: np.ndarray, chain: ChainModel) -> ChainModel:

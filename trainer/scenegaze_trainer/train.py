@@ -180,7 +180,7 @@ def _learn(
         *(round(scores[best].error_deg, 1), round(constant_deg, 1)),
     )
     forest = replace(fit.forests[-1], scale=fit.forests[-1].scale * gain)
-    chain = heldout.with_doubt(chain, doubt, thin)
+    chain = heldout.with_doubt(chain, doubt, thin, int(facing.sum()))
     bundle = Bundle(forest, chain, training, data.method, data.view, data.calibration)
     missing = np.array(DIRECTIONS)[thin].tolist()
     return Findings(bundle, scores, held.rows, log_like, missing), fit.memory

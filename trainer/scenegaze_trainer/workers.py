@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from scenegaze.errors import ScenegazeError
 
 T = TypeVar("T")
@@ -35,6 +37,13 @@ class Workers:
 
 @contextmanager
 def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
+    # BLAS's own threads would only spin against the workers.
+    with threadpool_limits(1), _open(scheduler) as workers:
+        yield workers
+
+
+@contextmanager
+def _open(scheduler: str | None) -> Iterator[Workers]:
     if scheduler is None:
         ours = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         cores = min(ours, 32)  # each holds a shard's crops

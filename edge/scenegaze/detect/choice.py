@@ -38,8 +38,8 @@ def open_detector(config: Config, earlier: Method | None = None, owner: str = ""
         kind = used
     elif kind == "auto" and not (folder / YOLOX_NANO.name).exists():
         log.warning(
-            "using the motion detector, because %s has no model; `scenegaze models fetch` "
-            "downloads the more accurate one (4 MB)",
+            "using the motion detector, which fails in crowds, because %s has no model; "
+            "`scenegaze models fetch` downloads one (4 MB)",
             folder,
         )
         kind = "motion"
