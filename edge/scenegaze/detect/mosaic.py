@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from scenegaze.boxes import clipped, corners, cut_off, padded
+from scenegaze.boxes import clipped, corners, padded
 
 STRIDE = 32  # the network's input is a multiple of this
 # People who fill more of the frame keep more pixels, whatever its resolution, because they are the
@@ -77,9 +77,7 @@ def around(
     """Tiles round boxes that may be people, within the area of `canvas`, or if `fixed`, within
     `canvas` itself. People taller than `person_px` are scaled down."""
     height = np.maximum(people[:, 3:], 1.5 * people[:, 2:3].clip(max=people[:, 3:]))
-    # Someone who comes in from below is near, and their box grows fast.
-    margin = np.where(cut_off(people, size)[:, 3:], 0.4, (0.22, 0.16))
-    regions = corners(clipped(padded(people, height * margin + 2), size))
+    regions = corners(clipped(padded(people, height * (0.22, 0.16) + 2), size))
     zooms = person_px / height[:, 0]
     nearness = np.clip(min(1, _WIDTH_PX / max(size)) / zooms, 1, None)
     zooms = np.minimum(zooms * np.minimum(nearness**_NEAR_POWER, 2), 1)
