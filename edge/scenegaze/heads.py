@@ -25,6 +25,7 @@ _SLIMNESS = 2.9  # a person's height over their width
 _CELLS = 10  # a head's height in the template
 _ASPECT = 0.82  # its width over its height
 _SHIFTS = np.arange(_vision.SEARCH_SHIFTS) - _vision.SEARCH_SHIFTS / 2
+_SEARCH_S = 0.06  # on faster cameras, heads move with their boxes between searches
 _WEIGHT = 900  # of a whole template: as much as the kernel's 16-bit sums can hold
 # What a squared cell costs against a perfect outline's 1: from where the box suggests, in x and
 # y, and from where the head was a tenth of a second ago.
@@ -86,7 +87,7 @@ def _vertex(low: float, peak: float, high: float) -> float:
 class HeadFinder:
     def __init__(self) -> None:
         self._taps = _template()
-        self._t = 0.0
+        self._t = -np.inf  # of the last search
         self._offsets: dict[int, tuple[float, float]] = {}  # from where the box suggests, in cells
 
     def find(self, t: float, frame: np.ndarray, background: Background, people: Tracked) -> Heads:
@@ -97,20 +98,32 @@ class HeadFinder:
         cell = height[:, None] / _CELLS
         guess = np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + _DROP * height])
         ids = people.id.tolist()
-        before = np.array([self._offsets.get(i, (0, 0)) for i in ids], float).reshape(-1, 2)
-        scores = np.empty((len(box), len(_SHIFTS), len(_SHIFTS)), np.int16)
-        middle = np.round(before * 0.7)
-        patches = np.concatenate([guess + middle * cell, cell], 1)
-        _vision.score_heads(frame, background.image, patches, self._taps, scores)
-        tried = middle[:, :, None] + _SHIFTS
-        jump_cost, self._t = _JUMP_COST * min(3, 0.1 / max(t - self._t, 1e-3)), t
-        cost = _STRAY_COST * tried**2 + jump_cost * (tried - before[:, :, None]) ** 2
-        gain = scores / (16 * _WEIGHT) - cost[:, 0, None, :] - cost[:, 1, :, None]
-        offsets = middle + np.array([self._peak(g) for g in gain]).reshape(-1, 2)
-        self._offsets = dict(zip(ids, offsets.tolist(), strict=True))
+        offsets = np.array([self._offsets.get(i, (0, 0)) for i in ids], float).reshape(-1, 2)
+        if t - self._t >= _SEARCH_S:
+            offsets = self._search(t, frame, background, np.hstack([guess, cell]), offsets)
+            self._offsets = dict(zip(ids, offsets.tolist(), strict=True))
         sides = height[:, None] * (_ASPECT, 1)
         head = np.concatenate([guess + offsets * cell - sides / 2, sides], 1)
         return Heads(head, people.found & _in_sight(head, box, size))
+
+    def _search(
+        self,
+        t: float,
+        frame: np.ndarray,
+        background: Background,
+        patches: np.ndarray,
+        before: np.ndarray,
+    ) -> np.ndarray:
+        """New offsets, round `patches` of centre and pixels a cell."""
+        scores = np.empty((len(patches), len(_SHIFTS), len(_SHIFTS)), np.int16)
+        middle = np.round(before * 0.7)
+        patches[:, :2] += middle * patches[:, 2:]
+        _vision.score_heads(frame, background.image, patches, self._taps, scores)
+        tried = middle[:, :, None] + _SHIFTS
+        jump_cost, self._t = _JUMP_COST * 0.1 / (t - self._t), t
+        cost = _STRAY_COST * tried**2 + jump_cost * (tried - before[:, :, None]) ** 2
+        gain = scores / (16 * _WEIGHT) - cost[:, 0, None, :] - cost[:, 1, :, None]
+        return middle + np.array([self._peak(g) for g in gain])
 
     @staticmethod
     def _peak(gain: np.ndarray) -> tuple[float, float]:

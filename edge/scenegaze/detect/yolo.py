@@ -33,7 +33,7 @@ def any_size(graph: bytes) -> bytes:
 
 
 class YoloDetector:
-    interval_s = 0.19
+    interval_s = 0.23
 
     def __init__(self, config: OnnxConfig, model_folder: Path, threads: int) -> None:
         self._config, self._layout = config, config.layout or "yolox"
