@@ -16,6 +16,11 @@ def wrap_deg(deg: ArrayLike) -> np.ndarray:
     return (np.asarray(deg) + 180) % 360 - 180
 
 
+def blur_matrix(kernel: np.ndarray) -> np.ndarray:
+    """(32, 32) such that `p @ matrix` is p convolved round the circle with `kernel`."""
+    return kernel[np.arange(BINS) - np.arange(BINS)[:, None]]
+
+
 def walk_deg(velocity: np.ndarray) -> np.ndarray:
     """Walking directions of (N, 2) ground velocities (right, away from the camera)."""
     return np.degrees(np.arctan2(velocity[:, 0], -velocity[:, 1]))

@@ -38,6 +38,10 @@ class Samples(NamedTuple):
     box: np.ndarray
     rate: np.ndarray
 
+    @classmethod
+    def join(cls, parts: list["Samples"]) -> "Samples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def take(self, rows: np.ndarray) -> "Samples":
         return Samples(*(column[rows] for column in self))
 
@@ -165,5 +169,5 @@ class LiveCalibration:
             self._count += len(samples.track)
         if self._count >= self._next_fit:
             self._next_fit = min(3 * self._count, self._ENOUGH)
-            seen = Samples(*map(np.concatenate, zip(*self._parts, strict=True)))
+            seen = Samples.join(self._parts)
             self.camera = calibrate(seen, self._size, self._given, (self.camera,)).camera

@@ -22,7 +22,7 @@ from scenegaze.forest import CROP_SIDE
 from scenegaze.observer import Sighting, observe
 from scenegaze.priors import Priors
 from scenegaze.records import Frame, Person
-from scenegaze.view import UNNAMED, View, differs, similarity
+from scenegaze.view import SAME_VIEW, UNNAMED, View, similarity
 
 log = logging.getLogger(__name__)
 
@@ -92,8 +92,9 @@ class Pipeline:
         )
 
     def _check_view(self, t: float, view: np.ndarray, trained: np.ndarray) -> None:
-        if not differs(view, trained):
-            if self._matched_t is not None or similarity(view, trained) is not None:
+        likeness = similarity(view, trained)
+        if likeness is None or likeness >= SAME_VIEW:
+            if self._matched_t is not None or likeness is not None:
                 self._matched_t = t
         elif self._matched_t is None:
             raise ScenegazeError(f"{self._name} is for another view than this video's; {_REMEDY}")

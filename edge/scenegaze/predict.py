@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scenegaze.angles import BINS
+from scenegaze.angles import blur_matrix
 from scenegaze.archive import Tracks
 from scenegaze.bundle import Bundle
 from scenegaze.chain import softmax, summarise
@@ -33,7 +33,7 @@ def predict(tracks: Tracks, bundle: Bundle, lag_s: float = DEFAULT_LAG_S) -> np.
 def predict_appearance(heads: np.ndarray, bundle: Bundle) -> np.ndarray:
     """As `predict`, from each crop alone: no walking direction and no other frames."""
     out = np.empty((len(heads), 3))
-    blur = bundle.chain.blur[0][np.arange(BINS) - np.arange(BINS)[:, None]]
+    blur = blur_matrix(bundle.chain.blur[0])
     for first in range(0, len(heads), _BATCH):
         log_like, _ = bundle.forest.classify(heads[first : first + _BATCH])
         out[first : first + _BATCH] = summarise(softmax(log_like) @ blur)

@@ -53,11 +53,6 @@ def similarity(a: np.ndarray, b: np.ndarray) -> float | None:
     return float((u * v).sum() / np.sqrt((u * u).sum() * (v * v).sum()))
 
 
-def differs(a: np.ndarray, b: np.ndarray) -> bool:
-    likeness = similarity(a, b)
-    return likeness is not None and likeness < SAME_VIEW
-
-
 def shows_image_circle(picture: np.ndarray) -> bool:
     """Whether the picture is a fisheye's: a bright disc that ends sharply in black corners."""
     lit = (picture.max(2) > _DARK).astype(np.uint8)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from scenegaze.angles import BIN_CENTRES_DEG, BINS, walk_deg, wrap_deg
+from scenegaze.angles import BIN_CENTRES_DEG, BINS, blur_matrix, walk_deg, wrap_deg
 from scenegaze.chain import ChainModel, softmax, summarise
 from scenegaze.forest import Forest, tree_codes
 from scenegaze.priors import Priors
@@ -153,9 +153,9 @@ def fit_doubt(
         for floor in _BLUR_FLOORS
         for spread in (_SPREADS if spreads else [1])
     ]
-    gaps = np.arange(BINS) - np.arange(BINS)[:, None]
     kernels = [
-        _blur(sd, floor)[gaps] @ spread_by(priors, k).steady_state() for sd, floor, k in options
+        blur_matrix(_blur(sd, floor)) @ spread_by(priors, k).steady_state()
+        for sd, floor, k in options
     ]
     fit = held.weight @ np.log(offsets @ np.array(kernels, np.float32).T)
     return options[np.argmax(fit)]

@@ -161,28 +161,27 @@ def _learn(
     chain = recipe.tune(fit, held, log_like, gain)
     facing = sum((np.array(memory.walkers_facing) for memory in past), data.walkers_facing)
     thin = heldout.thin_directions(facing, mirrored=options.recipe == "joint")
-    if thin.any():
+    missing = np.array(DIRECTIONS)[thin].tolist()
+    if missing:
         log.warning(
             "hardly anyone walked %s, so confidence is lowered; add footage of people who do",
-            ", or ".join(np.array(DIRECTIONS)[thin]),
+            ", or ".join(missing),
         )
     doubt = heldout.fit_doubt(held, log_like, chain, options.priors, spreads=False)
     training = Training(
-        *(
-            options.recipe,
-            options.seed,
-            data.tracks,
-            data.heads,
-            data.walking_heads,
-            best + 1,
-            gain,
-        ),
-        *(round(scores[best].error_deg, 1), round(constant_deg, 1)),
+        recipe=options.recipe,
+        seed=options.seed,
+        tracks=data.tracks,
+        heads=data.heads,
+        walking_heads=data.walking_heads,
+        rounds=best + 1,
+        gain=gain,
+        held_out_deg=round(scores[best].error_deg, 1),
+        constant_deg=round(constant_deg, 1),
     )
     forest = replace(fit.forests[-1], scale=fit.forests[-1].scale * gain)
     chain = heldout.with_doubt(chain, doubt, thin, int(facing.sum()))
     bundle = Bundle(forest, chain, training, data.method, data.view, data.calibration)
-    missing = np.array(DIRECTIONS)[thin].tolist()
     return Findings(bundle, scores, held.rows, log_like, missing), fit.memory
 
 

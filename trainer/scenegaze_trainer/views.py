@@ -56,7 +56,7 @@ class Viewpoint:
         return samples.take((samples.track + (samples.t // 60).astype(int)) % self._stride == 0)
 
     def samples(self) -> Samples:
-        return Samples(*map(np.concatenate, zip(*self._parts, strict=True)))
+        return Samples.join(self._parts)
 
 
 def sort_by_view(
