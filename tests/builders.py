@@ -1,12 +1,18 @@
 """Small inputs, and the way to run the real command."""
 
 import io
+import json
+import os
+import shutil
+import socket
 import subprocess
 import sys
+import time
 
 import cv2
 import msgspec
 import numpy as np
+import pytest
 
 from scenegaze.angles import wrap_deg
 from scenegaze.bundle import Bundle, Training
@@ -14,6 +20,31 @@ from scenegaze.chain import ChainModel
 from scenegaze.forest import Forest
 from scenegaze.records import Frame
 from scenegaze_trainer.paper import random_tests
+
+
+def unavailable(reason):
+    """Skips on a user's machine. CI has everything, so there it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def needs(program):
+    """The program's path."""
+    found = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin")
+    return found or unavailable(f"needs {program}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return value
 
 
 def argv(*arguments):
@@ -36,9 +67,13 @@ def refusal(*arguments):
     return last
 
 
+def output(*arguments):
+    """Every record of a `run`, as a dictionary."""
+    return [json.loads(line) for line in command("run", *arguments).stdout.splitlines()]
+
+
 def records(*arguments):
-    lines = command("run", *arguments).stdout.splitlines()
-    return [msgspec.json.decode(line, type=Frame) for line in lines]
+    return [msgspec.convert(r, Frame) for r in output(*arguments) if r["type"] == "frame"]
 
 
 def predictions(archive, bundle, *flags):

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from builders import cartoon_tracks, command
+from builders import cartoon_tracks, command, unavailable
 from scenegaze.priors import Priors
 from scenegaze_trainer.simulate import Street
 from scenegaze_trainer.transitions import build_motion
@@ -20,9 +20,7 @@ def _no_users_models(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
-        if os.environ.get("CI"):
-            pytest.fail(f"CI needs the public footage and models in {SHARED}")
-        pytest.skip("needs the public footage and models in ../shared")
+        unavailable("needs the public footage and models in ../shared")
     return SHARED
 
 

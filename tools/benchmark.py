@@ -35,7 +35,7 @@ from scenegaze.detect.yolo import YoloDetector
 from scenegaze.heads import HeadFinder
 from scenegaze.pipeline import Pipeline
 from scenegaze.records import Frame, json_line
-from scenegaze.source import VideoFile
+from scenegaze.sources.video import VideoFile
 from scenegaze.tracker import Tracker
 from scenegaze_trainer.train import Options, train
 from scoring import read_truth, tracking_scores

@@ -23,7 +23,7 @@ def guest(bundle: str, video: str, fps: str, models: str) -> None:
     from scenegaze import Bundle
     from scenegaze.config import Config
     from scenegaze.pipeline import Pipeline
-    from scenegaze.source import VideoFile
+    from scenegaze.sources.video import VideoFile
     from workload import estimator_workload
 
     cv2.setNumThreads(1)

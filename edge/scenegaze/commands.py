@@ -26,7 +26,7 @@ from scenegaze.overlay import OverlayVideo
 from scenegaze.pipeline import Pipeline
 from scenegaze.predict import predict, predict_appearance
 from scenegaze.records import json_line
-from scenegaze.source import VideoFile
+from scenegaze.sources.video import VideoFile
 
 log = logging.getLogger(__name__)
 

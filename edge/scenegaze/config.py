@@ -1,41 +1,49 @@
 """The TOML config. Every key is optional, and docs/config.md lists them."""
 
-import difflib
+import hashlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_type_hints
+from typing import Annotated, Any, Literal, get_args
+from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from scenegaze.attention.settings import AttentionConfig, Mask, Target, Zone
 from scenegaze.camera import LIMITS, check_limit
+from scenegaze.config_text import convert, read_toml
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.estimator import DEFAULT_LAG_S
 from scenegaze.floor import camera_from_floor
-from scenegaze.source import FPS_RANGE
+from scenegaze.setting_types import FilePath, Megabytes, Name, Point
+from scenegaze.sinks.settings import (
+    EventsConfig,
+    FilesConfig,
+    MetricsConfig,
+    MqttConfig,
+    SocketConfig,
+)
+from scenegaze.sources.limits import FPS_RANGE, MAX_SIDE_PX, MIN_SIDE_PX
+from scenegaze.view import UNNAMED
 
 MAX_LAG_S = 10.0  # an overlay holds this much video in memory
-_MAX_BYTES = 1 << 20
-_PATH_KEYS = ("source", "bundle", "model_dir", "model")
+MAX_SHAPES = 64  # of targets, of zones and of masks
+MAX_BYTES = 1 << 20
 
-
-Fraction = Annotated[float, Meta(ge=0, le=1)]
 Metres = Annotated[float, Meta(ge=-1e4, le=1e4)]
+Pixels = Annotated[int, Meta(ge=MIN_SIDE_PX, le=MAX_SIDE_PX)]
 Layout = Literal["yolox", "yolov5", "yolov8", "yolov10"]
 Provider = Literal["tensorrt", "cuda", "cpu"]
-Finds = Literal["person", "head"]
-DetectorKind = Literal["auto", "onnx", "motion"]
-_WORDS = {"detector": DetectorKind, "layout": Layout, "finds": Finds, "providers": Provider}
 
 
 class OnnxConfig(Struct, frozen=True):
     """With no `model`, the pinned YOLOX-nano."""
 
-    model: str | None = None
+    model: FilePath | None = None
     layout: Layout | None = None
     class_id: Annotated[int, Meta(ge=0)] = 0
-    finds: Finds = "person"
+    finds: Literal["person", "head"] = "person"
     providers: Annotated[tuple[Provider, ...], Meta(min_length=1)] = ("cuda", "cpu")
 
     def __post_init__(self) -> None:
@@ -49,13 +57,14 @@ class OnnxConfig(Struct, frozen=True):
 class CameraConfig(Struct, frozen=True):
     """Values that are left out are estimated from the people seen."""
 
-    name: Annotated[str, Meta(min_length=1, max_length=100)] | None = None
+    name: Name | None = None
+    monochrome: bool = False
     height_m: float | None = None
     tilt_deg: float | None = None
     hfov_deg: float | None = None
     roll_deg: float | None = None
     distortion: float | None = None
-    floor_image: Annotated[tuple[tuple[Fraction, Fraction], ...], Meta(max_length=50)] = ()
+    floor_image: Annotated[tuple[Point, ...], Meta(max_length=50)] = ()
     floor_m: tuple[tuple[Metres, Metres], ...] = ()
 
     def __post_init__(self) -> None:
@@ -77,77 +86,95 @@ class CameraConfig(Struct, frozen=True):
         return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
 
 
+class CaptureConfig(Struct, frozen=True):
+    """What a USB, Pi or Jetson camera is asked for."""
+
+    width: Pixels = 1280
+    height: Pixels = 720
+
+
+class RecordConfig(Struct, frozen=True):
+    enabled: bool = False
+    max_mb: Megabytes = 1000.0
+    keep_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
+
+
+class FineConfig(Struct, frozen=True):
+    enabled: bool = True
+    budget_ms: Annotated[float, Meta(gt=0, le=1000)] = 5.0
+
+
 class Config(Struct, frozen=True):
-    source: str | None = None
-    bundle: str | None = None
+    source: FilePath | None = None
+    bundle: FilePath | None = None
     fps: Annotated[float, Meta(ge=FPS_RANGE[0], le=FPS_RANGE[1])] | None = None
     lag_s: Annotated[float, Meta(ge=0, le=MAX_LAG_S)] = DEFAULT_LAG_S
     threads: Annotated[int, Meta(ge=1, le=256)] = 1
-    detector: DetectorKind = "auto"
-    model_dir: str | None = None
+    detector: Literal["auto", "onnx", "motion"] = "auto"
+    model_dir: FilePath | None = None
+    state_dir: FilePath | None = None
+    secrets: FilePath | None = None
+    site: Name = "site"
+    timezone: Name | None = None
+    stdout: bool = True
     camera: CameraConfig = CameraConfig()
+    capture: CaptureConfig = CaptureConfig()
     onnx: OnnxConfig = OnnxConfig()
+    fine: FineConfig = FineConfig()
+    record: RecordConfig = RecordConfig()
+    attention: AttentionConfig = AttentionConfig()
+    target: Annotated[tuple[Target, ...], Meta(max_length=MAX_SHAPES)] = ()
+    zone: Annotated[tuple[Zone, ...], Meta(max_length=MAX_SHAPES)] = ()
+    mask: Annotated[tuple[Mask, ...], Meta(max_length=MAX_SHAPES)] = ()
+    events: EventsConfig = EventsConfig()
+    files: FilesConfig | None = None
+    socket: SocketConfig | None = None
+    mqtt: MqttConfig | None = None
+    metrics: MetricsConfig | None = None
+
+    def __post_init__(self) -> None:
+        for kind, shapes in (("target", self.target), ("zone", self.zone)):
+            names = [shape.name for shape in shapes]
+            for name in names:
+                require(names.count(name) == 1, f"two {kind}s are named {name!r}; rename one")
+        require(
+            self.state_dir or not self.record.enabled,
+            "[record] needs a place to write; set state_dir at the top of the file",
+        )
+        try:
+            ZoneInfo(self.timezone or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise ScenegazeError(
+                f"there is no timezone {self.timezone!r}; give one like 'Europe/London'"
+            ) from None
+
+    @property
+    def camera_name(self) -> str:
+        return self.camera.name or UNNAMED
+
+    @property
+    def revision(self) -> str:
+        """Changes with any setting but those that can hold a password."""
+        public = msgspec.structs.replace(self, source=None, mqtt=None)
+        return hashlib.sha256(msgspec.json.encode(public)).hexdigest()[:8]
+
+
+def parse_config(text: str, path: Path, flags: dict[str, Any]) -> Config:
+    """The settings of a file at `path` that holds `text`, overridden by those `flags` that are
+    settings and are not None."""
+    settings = read_toml(text, path, Config)
+    for key in Config.__struct_fields__:
+        if flags.get(key) is not None:
+            convert({key: flags[key]}, Config, "the command line")
+            settings[key] = flags[key]
+    return convert(settings, Config, str(path))
 
 
 def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
-    """The file's settings, overridden by those `flags` that are settings and are not None."""
-    settings = _read(path) if path else {}
-    for key in Config.__struct_fields__:
-        if flags.get(key) is not None:
-            _convert({key: flags[key]}, "the command line")
-            settings[key] = flags[key]
-    return _convert(settings, str(path))
-
-
-def _convert(settings: dict[str, Any], origin: str) -> Config:
+    if path is None:
+        return parse_config("", Path(), flags)
+    require(path.stat().st_size <= MAX_BYTES, f"{path} is too large to be a config")
     try:
-        return msgspec.convert(settings, Config)
-    except msgspec.ValidationError as error:
-        problem, _, key = str(error).replace(" | null", "").replace("`", "").partition(" - at $.")
-        if words := _WORDS.get(key.partition("[")[0].rpartition(".")[2]):
-            problem += f"; choose from {', '.join(get_args(words))}"
-        raise ScenegazeError(f"{origin}: {key + ': ' if key else ''}{problem}") from None
-
-
-def _read(path: Path) -> dict[str, Any]:
-    require(path.stat().st_size <= _MAX_BYTES, f"{path} is too large to be a config")
-    try:
-        return _tidied(msgspec.toml.decode(path.read_text("utf-8-sig")), Config, path.parent)
+        return parse_config(path.read_text("utf-8-sig"), path, flags)
     except UnicodeDecodeError:
         raise ScenegazeError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (msgspec.DecodeError, ScenegazeError) as error:
-        raise ScenegazeError(f"{path}: {error}") from None
-
-
-def _is_table(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Struct)
-
-
-def _tidied(
-    table: dict[str, Any], kind: type[Struct], folder: Path, prefix: str = ""
-) -> dict[str, Any]:
-    """Keys and keywords in lower case, and paths from `folder`. An unknown key is an error."""
-    fields, out = get_type_hints(kind), {}
-    for typed, value in table.items():
-        key = typed.lower().replace("-", "_")
-        require(key in fields, f"unknown key '{prefix}{typed}'; {_nearest(key)}")
-        require(key not in out, f"'{prefix}{key}' is set twice")
-        if _is_table(fields[key]) and isinstance(value, dict):
-            value = _tidied(value, fields[key], folder, f"{key}.")
-        elif key in _PATH_KEYS and isinstance(value, str):
-            value = str(folder / Path(value).expanduser())
-        elif key in _WORDS:
-            value = (
-                [str(v).lower() for v in value] if isinstance(value, list) else str(value).lower()
-            )
-        out[key] = value
-    return out
-
-
-def _nearest(key: str) -> str:
-    places = dict.fromkeys(Config.__struct_fields__, "at the top of the file")
-    for table, kind in get_type_hints(Config).items():
-        if _is_table(kind):
-            places |= dict.fromkeys(kind.__struct_fields__, f"under [{table}]")
-    best = difflib.get_close_matches(key, places, 1, 0)[0]
-    return f"did you mean '{best}' {places[best]}?"

@@ -11,7 +11,7 @@ import numpy as np
 
 from scenegaze.background import Background
 from scenegaze.errors import require, require_array
-from scenegaze.source import MAX_SIDE_PX, MIN_SIDE_PX
+from scenegaze.sources.limits import MAX_SIDE_PX, MIN_SIDE_PX
 
 UNNAMED = "camera"  # the name of a camera that the config does not name
 GRID = (12, 16)

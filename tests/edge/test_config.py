@@ -21,7 +21,7 @@ def test_a_file_as_people_save_it(tmp_path):
     [
         ("[camera]\nhieght = 3", r"'camera.hieght'; did you mean 'height_m' under \[camera\]"),
         ("[camera]\nfps = 3", "did you mean 'fps' at the top"),
-        ("detector = 'fast'", "choose from auto, onnx, motion"),
+        ("detector = 'fast'", "choose from auto, motion, onnx"),
         ("lag_s = -1", "lag_s"),
         ("fps = nan", "fps"),
         ("fps = 7\nFPS = 8", "twice"),

@@ -11,7 +11,7 @@ import pytest
 from builders import argv, command, records, refusal, write_video
 from scenegaze import Bundle
 from scenegaze.angles import wrap_deg
-from scenegaze.source import VideoFile
+from scenegaze.sources.video import VideoFile
 from scoring import read_truth, tracking_scores
 
 

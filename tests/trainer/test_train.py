@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from builders import argv, cartoon_tracks, command, mean_error, predictions, refusal, write_video
 from scenegaze import Bundle, ScenegazeError, recording
 from scenegaze.config import CameraConfig
-from scenegaze.source import VideoFile
+from scenegaze.sources.video import VideoFile
 from scenegaze_trainer.dataset import survey
 from scenegaze_trainer.demo import demo
 

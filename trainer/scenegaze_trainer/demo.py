@@ -13,7 +13,7 @@ from scenegaze.config import CameraConfig, Config
 from scenegaze.overlay import OverlayVideo
 from scenegaze.pipeline import Pipeline
 from scenegaze.records import Frame, json_line
-from scenegaze.source import VideoFile
+from scenegaze.sources.video import VideoFile
 from scenegaze_trainer.evaluate import against_truth
 from scenegaze_trainer.simulate import Street, Truth
 from scenegaze_trainer.train import Options, train

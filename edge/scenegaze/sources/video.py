@@ -10,11 +10,9 @@ import cv2
 import numpy as np
 
 from scenegaze.errors import require
+from scenegaze.sources.limits import FPS_RANGE, require_size
 
 log = logging.getLogger(__name__)
-
-MIN_SIDE_PX, MAX_SIDE_PX = 64, 8192
-FPS_RANGE = (0.5, 240.0)
 
 
 class VideoFile:
@@ -38,11 +36,8 @@ class VideoFile:
             found and not is_text,
             f"{path} cannot be read as a video; check that it is whole, or convert it to MP4",
         )
-        self.size = width, height = self._first.shape[1], self._first.shape[0]
-        require(
-            min(self.size) >= MIN_SIDE_PX and max(self.size) <= MAX_SIDE_PX,
-            f"{path} is {width}x{height}; scale it to {MIN_SIDE_PX} to {MAX_SIDE_PX} pixels a side",
-        )
+        self.size = self._first.shape[1], self._first.shape[0]
+        require_size(path, self.size)
         self._own_clock = fps is None
         self.fps = fps or self._capture.get(cv2.CAP_PROP_FPS)
         require(

@@ -1,0 +1,47 @@
+"""The records about the audience. docs/attention.md explains each field.
+
+Places are (x, y) in metres on the floor from under the camera: right, and along its axis.
+"""
+
+from typing import Literal
+
+from scenegaze.records import Event
+
+Place = tuple[float, float]
+
+
+class Look(Event, tag="look"):
+    id: int
+    target: str
+    phase: Literal["start", "end"]
+    duration_s: float | None  # None at the start
+
+
+class Visit(Event, tag="visit"):
+    """Sent when a track ends; `time` is that end."""
+
+    id: int
+    dwell_s: float
+    attention_s: dict[str, float]
+    zones_s: dict[str, float]
+    judged: bool  # whether their direction could be judged
+    set_aside: Literal["staff", "too_long"] | None
+    # A few stretches of the visit: x, y, seconds spent there, and heading_deg if it was sure.
+    path: list[tuple[float, float, float, float | None]]
+
+
+class Summary(Event, tag="summary"):
+    """The visits that ended in the `interval_s` from `time`, for one target or, with none, all."""
+
+    target: str | None
+    interval_s: float
+    observed_s: float
+    impressions: int
+    judged: int
+    watchers: int
+    conversion: float | None  # watchers over judged
+    dwell_s: float  # added up over watchers, like attention_s
+    attention_s: float
+    set_aside: int
+    timezone: str
+    floor_m: tuple[Place, Place] | None  # the target's line

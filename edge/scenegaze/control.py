@@ -1,0 +1,149 @@
+"""The daemon's Unix socket, through which `status`, `push` and `setup` reach it.
+
+A request is one word and a newline. The reply is msgpack, and ends with the connection.
+"""
+
+import fcntl
+import os
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from scenegaze.camera import Camera
+from scenegaze.errors import ScenegazeError, require
+from scenegaze.health import Status
+from scenegaze.packing import pack, unpack
+from scenegaze.places import is_shared
+from scenegaze.records import Condition, Frame
+from scenegaze.secrets import redact
+
+T = TypeVar("T")
+
+_TIMEOUT_S = 60.0
+_LONGEST_ADDRESS = 100
+
+
+class NotRunningError(ScenegazeError):
+    pass
+
+
+class Picture(msgspec.Struct):
+    """The latest frame, with what was found in it."""
+
+    jpeg: bytes
+    size: tuple[int, int]
+    camera: Camera
+    state: Condition
+    record: Frame
+    looking: dict[int, str]  # the target, by the id of each person who is looking at one
+
+
+class _Reply(msgspec.Struct, Generic[T]):
+    value: T | None = None
+    error: str = ""
+
+
+@contextmanager
+def _address(path: Path) -> Iterator[str]:
+    """A socket's address is short, so a deep one is reached through its folder's descriptor."""
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        deep = len(bytes(path)) > _LONGEST_ADDRESS
+        yield f"/proc/self/fd/{folder}/{path.name}" if deep else str(path)
+    finally:
+        os.close(folder)
+
+
+class Control:
+    """The asking side. Every method raises NotRunningError if no daemon is there."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def status(self) -> Status:
+        return self._ask("status", Status)
+
+    def reload(self) -> Status:
+        """Applies the config and the bundle that are on disk, and returns once they are in use.
+        If either is refused this raises, and the daemon carries on as it was."""
+        return self._ask("reload", Status)
+
+    def confirm(self) -> Status:
+        """Accepts the present view as the right one, which ends the state "moved"."""
+        return self._ask("confirm", Status)
+
+    def picture(self) -> Picture:
+        return self._ask("picture", Picture)
+
+    def _ask(self, request: str, kind: type[T]) -> T:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(_TIMEOUT_S)
+            try:
+                with _address(self._path) as address:
+                    connection.connect(address)
+                connection.sendall(f"{request}\n".encode())
+                data = connection.makefile("rb").read()
+            except (FileNotFoundError, ConnectionError):
+                data = b""
+            except PermissionError:
+                raise ScenegazeError(
+                    f"{self._path} is closed to this user; join its group, and log in again"
+                ) from None
+            except TimeoutError:
+                raise ScenegazeError("the daemon does not answer; restart it") from None
+        if not data:
+            raise NotRunningError("the daemon is not running")
+        reply = unpack(data, _Reply[kind])  # type: ignore[valid-type]
+        if reply.value is None:
+            raise ScenegazeError(reply.error)
+        return reply.value
+
+
+@contextmanager
+def serve(path: Path, answers: Mapping[str, Callable[[], object]]) -> Iterator[None]:
+    """Answers each request on a thread of its own. Refuses to start beside another daemon."""
+
+    class Handler(socketserver.StreamRequestHandler):
+        timeout = 5
+
+        def handle(self) -> None:
+            with suppress(OSError):
+                request = self.rfile.readline(64).decode(errors="replace").strip()
+                try:
+                    require(request in answers, "this daemon is of another release; restart it")
+                    reply: _Reply[object] = _Reply(answers[request]())
+                except ScenegazeError as error:
+                    reply = _Reply(error=redact(str(error)))
+                self.wfile.write(pack(reply))
+
+    lock = os.open(path.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT, 0o660)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ScenegazeError(
+                f"another daemon is using {path.parent}; stop it, or set another state_dir"
+            ) from None
+        path.unlink(missing_ok=True)
+        with _address(path) as address:
+            server = socketserver.ThreadingUnixStreamServer(address, Handler, False)
+            server.server_bind()
+        with server:
+            # It shows pictures, so a group gets in only where the folder is set to be shared.
+            path.chmod(0o660 if is_shared(path.parent) else 0o600)
+            server.daemon_threads = True
+            server.server_activate()
+            threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+            try:
+                yield
+            finally:
+                server.shutdown()
+                path.unlink(missing_ok=True)
+    finally:
+        os.close(lock)

@@ -1,0 +1,32 @@
+"""All that is known of one frame once its directions are final."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenegaze.camera import Camera
+from scenegaze.records import Condition, Frame
+
+
+@dataclass(eq=False)
+class Moment:
+    """The arrays have a row for each of `record.people`, in rising order of id.
+
+    judged: whether directions rest on appearance, in a view that can be trusted.
+    found, visible: whether the person was really detected, and their head not hidden.
+    posterior: (N, 32) chances of `heading_deg` being `origin_deg + BIN_CENTRES_DEG`; all alike
+        where nothing is known.
+    """
+
+    record: Frame
+    size: tuple[int, int]
+    camera: Camera
+    condition: Condition
+    judged: bool
+    id: np.ndarray
+    box: np.ndarray
+    found: np.ndarray
+    visible: np.ndarray
+    posterior: np.ndarray
+    origin_deg: np.ndarray
+    picture: np.ndarray | None = None

@@ -1,0 +1,64 @@
+"""Passwords: taken from the environment or a file, and kept out of every message."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from scenegaze.errors import ScenegazeError
+
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+_LINE = re.compile(r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(["']?)(.*?)\2[ \t]*$""", re.M)
+# Passwords as typed may hold @, / and #, so the last @ before a space ends one.
+_USER_INFO = re.compile(r"(?<=://)([^/:\s]*):(.*)@")
+_ASSIGNED = re.compile(r"""((?:pass\w*|pwd?|token|key|secret|auth)=)("[^"]*"|[^&\s]+)""", re.I)
+_SHORTEST = 4  # a shorter password would blot out parts of ordinary words and numbers
+
+_hidden: set[str] = set()
+
+
+def expand(text: str, secrets_file: str | None) -> str:
+    """`text` with each ${NAME} replaced, from the environment or else the file's NAME=value lines.
+    From then on, `redact` hides those values."""
+
+    def value(reference: re.Match[str]) -> str:
+        name = reference[1]
+        found = os.environ.get(name)
+        if found is None and secrets_file:
+            lines = _LINE.findall(Path(secrets_file).read_text("utf-8-sig", "replace"))
+            found = {key: secret for key, _, secret in lines}.get(name)
+        if found is None:
+            where = secrets_file or "a file that the config names as 'secrets'"
+            raise ScenegazeError(f"${{{name}}} is not set; set it in the environment or in {where}")
+        hide(found)
+        return found
+
+    return _REFERENCE.sub(value, text)
+
+
+def expand_source(source: str, secrets_file: str | None) -> str:
+    """Like `expand`, with a URL's password escaped so that any character may be in it."""
+    typed = _USER_INFO.search(source)
+    if typed and not source.startswith("gst:"):
+        user, password = (
+            expand(part, secrets_file) if _REFERENCE.search(part) else unquote(part)
+            for part in typed.groups()
+        )
+        hide(password)
+        login = f"{quote(user, safe='')}:{quote(password, safe='')}@"
+        source = source[: typed.start()] + login + source[typed.end() :]
+    source = expand(source, secrets_file)
+    for _, secret in _ASSIGNED.findall(source) + _USER_INFO.findall(source):
+        hide(secret.strip('"'))
+    return source
+
+
+def hide(secret: str) -> None:
+    if len(secret) >= _SHORTEST:
+        _hidden.update((secret, quote(secret, safe="")))
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_hidden, key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return _ASSIGNED.sub(r"\1***", _USER_INFO.sub(r"\1:***@", text))
