@@ -1,0 +1,5 @@
+from scenegaze.commands import AddCommand
+
+
+def register(add: AddCommand) -> None:
+    pass

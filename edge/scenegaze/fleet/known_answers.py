@@ -1,0 +1,63 @@
+"""What a bundle makes of fixed synthetic crops, to compare between two machines."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenegaze.angles import wrap_deg
+from scenegaze.archive import Tracks
+from scenegaze.bundle import Bundle
+from scenegaze.errors import require
+from scenegaze.forest import CROP_SIDE, HEAD_SHAPE
+from scenegaze.predict import predict
+
+TOLERANCE_DEG = 0.1
+_TOLERANCE = 0.002  # of a confidence
+_FRAMES = 16  # of a track
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    leaves: np.ndarray  # (N, trees) int64
+    estimates: np.ndarray  # (N, 3) yaw_deg, confidence and interval_deg
+
+
+def synthetic_tracks(people: int = 12, seed: int = 0) -> Tracks:
+    """Heads whose faces slide round them; every third person stands. They come from a hash and
+    whole numbers alone, so every processor and release of NumPy makes the same bytes."""
+    count = people * _FRAMES
+
+    def draw(label: str, *shape: int) -> np.ndarray:
+        data = hashlib.shake_128(f"{seed} {label}".encode()).digest(int(np.prod(shape)))
+        return np.frombuffer(data, np.uint8).reshape(shape).astype(np.int64)
+
+    track, frame = np.divmod(np.arange(count), _FRAMES)
+    y, x = 2 * np.indices((CROP_SIDE, CROP_SIDE))[..., None] - (CROP_SIDE - 1)
+    wall, hair, skin = draw("colours", 3, people, 1, 1, 3)[:, track]
+    face_x = ((draw("face", people)[track] + 2 * frame) % 80 - 40).reshape(-1, 1, 1, 1)
+    head = np.where((x - face_x) ** 2 + (y - 6) ** 2 < 18**2, skin // 4 + (70, 100, 150), hair // 3)
+    picture = np.where(x**2 + y**2 < 22**2, head, wall // 2 + 60)
+    heads = (picture + draw("noise", count, *HEAD_SHAPE) // 12).astype(np.uint8)
+    velocity = (draw("velocity", people, 2)[track] - 128) / 64 * (track % 3 > 0)[:, None]
+    return Tracks(track, frame / 8, velocity, heads)
+
+
+def answer(bundle: Bundle, tracks: Tracks | None = None) -> Answers:
+    tracks = tracks or synthetic_tracks()
+    return Answers(
+        bundle.forest.classify(tracks.heads)[1].astype(np.int64), predict(tracks, bundle)
+    )
+
+
+def require_same(here: Answers, expected: Answers) -> None:
+    failed = "the known-answer check failed: {}; install the same release on both machines"
+    require(
+        np.array_equal(here.leaves, expected.leaves)
+        and here.estimates.shape == expected.estimates.shape,
+        failed.format("the test crops reach other leaves here"),
+    )
+    off = here.estimates - expected.estimates
+    worst_deg = np.abs(wrap_deg(off[:, 0])).max()
+    require(worst_deg <= TOLERANCE_DEG, failed.format(f"a direction is {worst_deg:.1f}° off"))
+    require(np.abs(off[:, 1]).max() <= _TOLERANCE, failed.format("a confidence differs"))
