@@ -42,6 +42,7 @@ class Sight(NamedTuple):
 class Ground(NamedTuple):
     velocity: np.ndarray  # (N, 2) m/s, right of the line of sight and away along it
     bearing_deg: np.ndarray
+    place_m: np.ndarray  # (N, 2) where each person stands, even with their feet hidden
 
 
 @dataclass(frozen=True)
@@ -73,15 +74,34 @@ class Camera:
         c, s = math.cos(roll), math.sin(roll)
         return np.array([[c, -s, 0], [s, c, 0], [0, 0, 1]]) @ level
 
+    def _lens(self, width: int, height: int) -> tuple[float, float]:
+        """The distortion and the focal length, in pixels."""
+        k = self.distortion * 4 / (width**2 + height**2)
+        return k, width / 2 / (1 + k * width**2 / 4) / math.tan(math.radians(self.hfov_deg / 2))
+
     def rays(self, x: np.ndarray, y: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """(..., 3) directions in ground axes through these pixels."""
-        width, height = size
-        k = self.distortion * 4 / (width**2 + height**2)
-        focal = width / 2 / (1 + k * width**2 / 4) / math.tan(math.radians(self.hfov_deg / 2))
-        x, y = x - width / 2, y - height / 2
+        k, focal = self._lens(*size)
+        x, y = x - size[0] / 2, y - size[1] / 2
         ray = np.empty((*x.shape, 3))
         ray[..., 0], ray[..., 1], ray[..., 2] = x, y, focal * (1 + k * (x * x + y * y))
         return ray @ self._axes
+
+    def floor(self, pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """(..., 2) pixels to metres on the floor; NaN at the horizon and above it."""
+        rays = self.rays(pixels[..., 0], pixels[..., 1], size)
+        level, drop = rays[..., :2], -rays[..., 2:]
+        near = drop * _FAR_M > self.height_m * np.linalg.norm(level, axis=-1, keepdims=True)
+        return level * self.height_m / np.where(near, drop, np.nan)
+
+    def project(self, floor_m: np.ndarray, size: tuple[int, int], up_m: float = 0.0) -> np.ndarray:
+        """The pixels that show the points `up_m` above (..., 2) places; NaN behind the lens."""
+        k, focal = self._lens(*size)
+        rise = np.full_like(floor_m[..., :1], up_m - self.height_m, float)
+        local = np.concatenate([floor_m, rise], -1) @ self._axes.T
+        ideal = focal * local[..., :2] / np.where(local[..., 2:] > 0.05, local[..., 2:], np.nan)
+        square = 1 - 4 * k * (ideal**2).sum(-1, keepdims=True)
+        return 2 * ideal / (1 + np.sqrt(np.where(square >= 0, square, np.nan))) + np.divide(size, 2)
 
     def sight(self, box: np.ndarray, size: tuple[int, int]) -> Sight:
         x, y, w, h = box.T
@@ -134,8 +154,11 @@ class Camera:
         by_feet = top & ~bottom & (sight.foot > self.height_m / _FAR_M).all(0)
         distances[:, by_feet] = self.height_m / sight.foot[:, by_feet]
         (near, far), (first, last) = distances, sight.bearing
-        moved = np.column_stack([(last - first) * (near + far) / 2, far - near])
-        return Ground(moved / (2 * _HALF_STEP_S), np.degrees(first + last) / 2)
+        distance, bearing = (near + far) / 2, (first + last) / 2
+        out = np.empty((2, len(box), 2))
+        out[0, :, 0], out[0, :, 1] = (last - first) * distance, far - near
+        out[1, :, 0], out[1, :, 1] = distance * np.sin(bearing), distance * np.cos(bearing)
+        return Ground(out[0] / (2 * _HALF_STEP_S), np.degrees(bearing), out[1])
 
 
 def check_limit(name: str, value: float) -> None:
