@@ -6,10 +6,16 @@ import cv2
 import numpy as np
 
 from scenegaze.angles import WALKING_MPS
+from scenegaze.config import Config
 from scenegaze.errors import require
+from scenegaze.moment import Moment
 from scenegaze.records import Frame, Person
 
-_WALKING, _STANDING, _UNKNOWN = (60, 220, 255), (255, 200, 40), (200, 200, 200)  # BGR
+Colour = tuple[int, int, int]  # BGR
+
+_WALKING, _STANDING, _UNKNOWN = (60, 220, 255), (255, 200, 40), (200, 200, 200)
+_LOOKING, _TARGET, _BLACK = (90, 255, 90), (255, 130, 255), (0, 0, 0)
+_ZONE, _STAFF = (255, 255, 255), (80, 160, 255)
 _SQUASH = 0.6  # cones lie level with the floor, so they are foreshortened
 _SHIFT = 4  # fractional bits of drawing coordinates
 
@@ -26,38 +32,73 @@ def _ray(person: Person, yaw_deg: np.ndarray, reach: float) -> np.ndarray:
     return (x + w / 2, y + h / 2) + direction * reach * h
 
 
-def draw(frame: np.ndarray, record: Frame) -> np.ndarray:
-    """An arrow for each direction, in a cone that holds the truth 80% of the time."""
+def _line(out: np.ndarray, ends: np.ndarray, colour: Colour, weight: int, tip: float = 0) -> None:
+    """Edged in black, to show on any background."""
+    a, b = _fixed(ends).tolist()
+    for shade, width in (_BLACK, weight + 2), (colour, weight):
+        cv2.arrowedLine(out, a, b, shade, width, cv2.LINE_AA, _SHIFT, tip)
+
+
+def _label(out: np.ndarray, text: str, x: float, y: float, colour: Colour, weight: int) -> None:
+    """Centred under the point, and kept within the picture."""
+    font, scale = cv2.FONT_HERSHEY_SIMPLEX, 0.45 * weight
+    (w, h), below = cv2.getTextSize(text, font, scale, weight)
+    left = max(min(round(x - w / 2), out.shape[1] - w - 2), 2)
+    base = min(round(y) + h + 5 * weight, len(out) - below)
+    plate = out[max(base - h - 2, 0) : base + below, left - 2 : left + w + 2]
+    plate //= 3
+    cv2.putText(out, text, (left, base), font, scale, colour, weight, cv2.LINE_AA)
+
+
+def _draw_regions(out: np.ndarray, config: Config, weight: int) -> None:
+    size = out.shape[1::-1]
+    regions = [(mask.polygon, mask.name or "mask", _UNKNOWN) for mask in config.mask]
+    regions += [(z.polygon, z.name, _STAFF if z.staff else _ZONE) for z in config.zone]
+    for polygon, name, colour in regions:
+        outline = np.multiply(polygon, size)
+        cv2.polylines(out, [_fixed(outline)], True, colour, weight, cv2.LINE_AA, _SHIFT)
+        _label(out, name, outline[:, 0].mean(), outline[:, 1].mean(), colour, weight)
+
+
+def draw(frame: np.ndarray, record: Frame, config: Config, looking: dict[int, str]) -> np.ndarray:
+    """An arrow for each direction, in a cone that holds the truth 80% of the time. Someone who
+    is looking at a target is joined to it, and both turn green."""
     cones, weight = frame.copy(), max(1, round(frame.shape[0] / 500))
-    colours = [
-        _UNKNOWN
-        if p.yaw_deg is None
-        else _WALKING
-        if (p.speed_mps or 0) > WALKING_MPS
-        else _STANDING
-        for p in record.people
-    ]
+    colours = [_colour(person, person.id in looking) for person in record.people]
     for person, colour in zip(record.people, colours, strict=True):
         if person.yaw_deg is not None and person.interval_deg is not None:
             arc = person.yaw_deg + np.linspace(-1, 1, 25) * person.interval_deg
             outline = np.concatenate([_ray(person, arc, 3.2), _ray(person, arc[::-1], 0.9)])
             cv2.fillPoly(cones, [_fixed(outline)], colour, cv2.LINE_AA, _SHIFT)
     out = cv2.addWeighted(frame, 0.65, cones, 0.35, 0)
+    _draw_regions(out, config, weight)
+    for target in config.target:
+        ends = np.multiply(target.ground, frame.shape[1::-1])
+        watchers = [p.box for p in record.people if looking.get(p.id) == target.name]
+        colour, middle = _LOOKING if watchers else _TARGET, ends.mean(0)
+        for x, y, w, h in watchers:
+            _line(out, np.array([(x + w / 2, y + h), middle]), colour, weight)
+        _line(out, ends, colour, 3 * weight)
+        _label(out, target.name, middle[0], middle[1] + 2 * weight, colour, weight)
     for person, colour in zip(record.people, colours, strict=True):
         x, y, w, h = person.head
         cv2.rectangle(out, [round(v) for v in (x - 1, y - 1, w + 2, h + 2)], colour, weight)
         if person.yaw_deg is not None:
-            tail, tip = (_fixed(_ray(person, np.array([person.yaw_deg]), r))[0] for r in (0.9, 3.8))
-            for shade, width in ((0, 0, 0), 2 * weight + 2), (colour, 2 * weight):
-                cv2.arrowedLine(
-                    out, tail.tolist(), tip.tolist(), shade, width, cv2.LINE_AA, _SHIFT, 0.2
-                )
+            arrow = np.concatenate(
+                [_ray(person, np.array([person.yaw_deg]), r) for r in (0.9, 3.8)]
+            )
+            _line(out, arrow, colour, 2 * weight, 0.2)
         x, y, w, h = person.box
-        corner = round(x + w / 2) - 6 * weight, min(round(y + h) + 12 * weight, len(out) - 3)
-        for shade, at in ((0, 0, 0), (corner[0] + 1, corner[1] + 1)), (colour, corner):
-            font = cv2.FONT_HERSHEY_SIMPLEX
-            cv2.putText(out, str(person.id), at, font, 0.45 * weight, shade, weight, cv2.LINE_AA)
+        _label(out, str(person.id), x + w / 2, y + h, colour, weight)
     return out
+
+
+def _colour(person: Person, looking: bool) -> Colour:
+    if looking:
+        return _LOOKING
+    if person.yaw_deg is None:
+        return _UNKNOWN
+    return _WALKING if (person.speed_mps or 0) > WALKING_MPS else _STANDING
 
 
 class OverlayVideo:
@@ -68,15 +109,16 @@ class OverlayVideo:
         self._path, self._fps = path, round(fps, 2)  # MPEG-4's time base ends at 1/65535 s
         self._writer, self._frames = cv2.VideoWriter(), 0
 
-    def write(self, frame: np.ndarray | None, record: Frame) -> None:
-        assert frame is not None, "run the pipeline with keep_frames"
+    def write(self, moment: Moment, config: Config, looking: dict[int, str]) -> None:
+        frame = moment.picture
+        assert frame is not None, "the pipeline must keep its pictures"
         if not self._writer.isOpened():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             codec = cv2.VideoWriter.fourcc(*"mp4v")  # pip's OpenCV cannot write H.264
             name, size = str(self._path.resolve()), frame.shape[1::-1]
             opened = self._writer.open(name, cv2.CAP_FFMPEG, codec, self._fps, size)
             require(opened, f"{self._path} cannot be written; give another place")
-        self._writer.write(draw(frame, record))
+        self._writer.write(draw(frame, moment.record, config, looking))
         self._frames += 1
 
     def __enter__(self) -> "OverlayVideo":

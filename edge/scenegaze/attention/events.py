@@ -5,6 +5,8 @@ Places are (x, y) in metres on the floor from under the camera: right, and along
 
 from typing import Literal
 
+from msgspec import field
+
 from scenegaze.records import Event
 
 Place = tuple[float, float]
@@ -18,7 +20,7 @@ class Look(Event, tag="look"):
 
 
 class Visit(Event, tag="visit"):
-    """Sent when a track ends; `time` is that end."""
+    """Sent once a track is over, about 3 s after it was last seen; `time` is then."""
 
     id: int
     dwell_s: float
@@ -26,7 +28,7 @@ class Visit(Event, tag="visit"):
     zones_s: dict[str, float]
     judged: bool  # whether their direction could be judged
     set_aside: Literal["staff", "too_long"] | None
-    # A few stretches of the visit: x, y, seconds spent there, and heading_deg if it was sure.
+    # Evenly spaced samples: x, y, the seconds each stands for, and heading_deg if it was sure.
     path: list[tuple[float, float, float, float | None]]
 
 
@@ -45,3 +47,6 @@ class Summary(Event, tag="summary"):
     set_aside: int
     timezone: str
     floor_m: tuple[Place, Place] | None  # the target's line
+    # Only where `target` is None: the visits that entered each zone, and their time in it.
+    zone_visits: dict[str, int] = field(default_factory=dict)
+    zones_s: dict[str, float] = field(default_factory=dict)

@@ -1,0 +1,51 @@
+"""One person's looks: from how surely they face each target, frame by frame, to starts and ends."""
+
+from typing import NamedTuple
+
+ON, OFF = 0.55, 0.3  # a look needs the first, and lasts while it has the second
+BREAK_S = 0.5  # a shorter lapse does not end a look
+
+
+class Change(NamedTuple):
+    target: str
+    t: float
+    duration_s: float | None  # None at the start
+
+
+class Gaze:
+    """Follows one target at a time, so that no moment is credited twice."""
+
+    __slots__ = ("_first_t", "_last_t", "_sure_s", "attention_s", "candidate", "looking")
+
+    def __init__(self) -> None:
+        self.attention_s: dict[str, float] = {}
+        self.candidate: str | None = None
+        self.looking = False
+        self._first_t = self._last_t = self._sure_s = 0.0
+
+    def see(self, t: float, dt: float, facing: dict[str, float], least_s: float) -> list[Change]:
+        """`facing` holds for the `dt` up to `t`."""
+        changes = []
+        best = max(facing, key=facing.__getitem__, default=None)
+        if self.candidate is not None and facing.get(self.candidate, 0) < OFF:
+            drawn_away = best is not None and facing[best] >= ON
+            if drawn_away or t - self._last_t > BREAK_S:
+                changes = self.end()
+        if self.candidate is None and best is not None and facing[best] >= OFF:
+            self.candidate, self._first_t, self._sure_s = best, t - dt, 0.0
+        if self.candidate is not None and (score := facing.get(self.candidate, 0)) >= OFF:
+            self._last_t = t
+            self._sure_s += dt * (score >= ON)
+            if not self.looking and self._sure_s >= least_s - 1e-6:
+                self.looking = True
+                changes.append(Change(self.candidate, self._first_t, None))
+        return changes
+
+    def end(self) -> list[Change]:
+        target, looking = self.candidate, self.looking
+        self.candidate, self.looking = None, False
+        if target is None or not looking:
+            return []
+        duration_s = self._last_t - self._first_t
+        self.attention_s[target] = self.attention_s.get(target, 0) + duration_s
+        return [Change(target, self._last_t, duration_s)]

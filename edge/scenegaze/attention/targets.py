@@ -1,0 +1,56 @@
+"""The targets as lines on the floor, and who faces them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from scenegaze.attention._facing import facing
+from scenegaze.attention.events import Place
+from scenegaze.attention.settings import Target, side_of
+from scenegaze.camera import Camera
+from scenegaze.errors import require
+from scenegaze.moment import Moment
+
+MARGIN_DEG = 18.0  # the eyes make up this much, so the head may point beside what is looked at
+GLANCING_DEG = 15.0  # seen more nearly edge-on, a display shows nothing
+
+
+class Targets:
+    """Where one camera puts the targets. Those that are not on its floor are in `problems`."""
+
+    def __init__(self, targets: Sequence[Target], camera: Camera, size: tuple[int, int]) -> None:
+        self.camera, self.size = camera, size
+        self.floor_m: dict[str, tuple[Place, Place]] = {}
+        self.problems: dict[str, str] = {}
+        self._lines = np.full((len(targets), 6), np.nan)
+        for target, line in zip(targets, self._lines, strict=True):
+            ends = camera.floor(np.multiply(target.ground, size), size)
+            if np.isnan(ends).any():
+                self.problems[f"target {target.name}"] = (
+                    f"target {target.name!r} is at or above the horizon; its ground must be the "
+                    "line on the floor under it, with y counted down from the picture's top"
+                )
+                continue
+            # The picture's y runs toward the camera and the floor's away, so sides change sign.
+            side = -np.sign(side_of(target.ground, target.front)) if target.front else 0
+            line[:] = *ends.ravel(), side, target.range_m
+            a, b = ends.round(2).tolist()
+            self.floor_m[target.name] = tuple(a), tuple(b)
+
+    def facing(self, moment: Moment) -> list[list[float]]:
+        """For each person and target, how much of the posterior lies in the angle that it spans.
+
+        0 is no more than a blind guess would put there, and 1 is all. So a direction that is not
+        known scores 0, even where a window fills half the person's view.
+        """
+        posterior = np.ascontiguousarray(moment.posterior, np.float32)
+        origin_deg, glancing = np.asarray(moment.origin_deg, float), math.radians(GLANCING_DEG)
+        return facing(
+            moment.place_m, posterior, origin_deg, self._lines, MARGIN_DEG, math.sin(glancing)
+        )
+
+
+def require_on_floor(targets: Sequence[Target], camera: Camera, size: tuple[int, int]) -> None:
+    problems = list(Targets(targets, camera, size).problems.values())
+    require(not problems, "".join(problems[:1]))

@@ -1,0 +1,81 @@
+"""Adds up visits, and time really observed, over intervals that are aligned to the wall clock."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+from scenegaze.attention.events import Place, Summary, Visit
+from scenegaze.clock import Clock, utc_text
+from scenegaze.config import Config
+
+_STEP_S = 1.0  # a clock that moves by less is being slewed, and by more has been stepped
+_TICK_S = 1e-3  # the resolution of a record's time
+
+
+class Interval:
+    """From `t` to the next multiple of `summary_s`, by the clock as it stood at `t`."""
+
+    def __init__(self, t: float, config: Config, clock: Clock, unix_s: float | None) -> None:
+        """`unix_s` is where the last interval ended, if this one follows on from it."""
+        self.t, self.observed_s = t, 0.0
+        self._origin, self._synced = clock.origin, clock.synced
+        self._unix_s = clock.unix(t) if unix_s is None else unix_s
+        period_s = config.attention.summary_s
+        self.end_unix_s = (math.floor((self._unix_s + _TICK_S) / period_s) + 1) * period_s
+        self.end_t = self.end_unix_s - clock.origin
+        self._zones = {None: None} | {target.name: target.zone for target in config.target}
+        self._sums: dict[str | None, Counter[str]] = {name: Counter() for name in self._zones}
+        self._zone_visits = {zone.name: 0 for zone in config.zone}
+        self._zones_s = {zone.name: 0.0 for zone in config.zone}
+
+    def follows(self, clock: Clock) -> bool:
+        return abs(clock.origin - self._origin) < _STEP_S and clock.synced == self._synced
+
+    def add(self, visit: Visit, placed: Mapping[str, object]) -> None:
+        """`placed` has the targets that looks can be judged for."""
+        for name, zone in self._zones.items():
+            sums = self._sums[name]
+            if zone is not None and zone not in visit.zones_s:
+                continue
+            if visit.set_aside:
+                sums["set_aside"] += 1
+                continue
+            sums["impressions"] += 1
+            looks = [s for at, s in visit.attention_s.items() if name in (None, at)]
+            if looks or (visit.judged and (name in placed if name else placed)):
+                sums["judged"] += 1
+            if looks:
+                sums.update(watchers=1, dwell_s=visit.dwell_s, attention_s=sum(looks))
+        for zone, seconds in visit.zones_s.items():
+            if zone in self._zones_s and not visit.set_aside:
+                self._zone_visits[zone] += 1
+                self._zones_s[zone] += seconds
+
+    def summaries(
+        self, end_t: float, timezone: str, floor_m: Mapping[str, tuple[Place, Place]]
+    ) -> list[Summary]:
+        if end_t - self.t < _TICK_S and not self._sums[None]:
+            return []
+        out = [
+            Summary(
+                t=round(self.t, 3),
+                time=utc_text(self._unix_s),
+                clock_synced=self._synced,
+                target=name,
+                interval_s=round(end_t - self.t, 3),
+                observed_s=round(min(self.observed_s, end_t - self.t), 3),
+                impressions=sums["impressions"],
+                judged=sums["judged"],
+                watchers=sums["watchers"],
+                conversion=round(sums["watchers"] / sums["judged"], 4) if sums["judged"] else None,
+                dwell_s=round(float(sums["dwell_s"]), 2),
+                attention_s=round(float(sums["attention_s"]), 2),
+                set_aside=sums["set_aside"],
+                timezone=timezone,
+                floor_m=floor_m.get(name or ""),
+            )
+            for name, sums in self._sums.items()
+        ]
+        out[0].zone_visits = self._zone_visits
+        out[0].zones_s = {zone: round(seconds, 2) for zone, seconds in self._zones_s.items()}
+        return out
