@@ -1,4 +1,4 @@
-"""The detector's weights: where they live, and the only download that scenegaze ever makes."""
+"""The detectors' weights: where they live, and the only download that scenegaze ever makes."""
 
 import hashlib
 import os
@@ -37,6 +37,14 @@ YOLOX_NANO = Model(
     "3d4f1119d0694200671c08069ecb847aa0d8495a/model/yolox_nano.onnx",
     "695e750a5d5754bb5a8d5325643b59282191a7e7a564e435a415fd3c578eab14",
 )
+# Shiqi Yu's YuNet (Apache-2.0), which finds faces and five landmarks.
+YUNET = Model(
+    "yunet_n_dynamic.onnx",
+    "https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/"
+    "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
+    "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
+)
+ALL = (YOLOX_NANO, YUNET)
 
 
 def model_folder(given: str | None = None) -> Path:

@@ -11,7 +11,7 @@ from scipy.stats import lognorm, norm
 from scenegaze.angles import wrap_deg
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.priors import Priors, offset_components
-from scenegaze_trainer.table import read_table
+from scenegaze.table import read_table
 
 log = logging.getLogger(__name__)
 

@@ -41,11 +41,21 @@ class Network:
     """An ONNX graph with one image input, on the first of `providers` that starts.
 
     provider: the one that is really in use. size: the input's width and height, if they are fixed.
+    `dimensions` fixes the graph's named dimensions, so that its shapes are worked out only once.
     """
 
-    def __init__(self, graph: bytes, name: str, providers: Sequence[str], threads: int) -> None:
+    def __init__(
+        self,
+        graph: bytes,
+        name: str,
+        providers: Sequence[str],
+        threads: int,
+        dimensions: dict[str, int] | None = None,
+    ) -> None:
         self._name = name
         options = onnxruntime.SessionOptions()
+        for dimension, length in (dimensions or {}).items():
+            options.add_free_dimension_override_by_name(dimension, length)
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it keeps a plan for every input shape ever seen
@@ -82,8 +92,11 @@ class Network:
         self.size = (shape[3], shape[2]) if all(isinstance(n, int) for n in shape[2:]) else None
 
     def __call__(self, blob: np.ndarray) -> np.ndarray:
+        return self.outputs(blob)[0]
+
+    def outputs(self, blob: np.ndarray) -> list[np.ndarray]:
         try:
-            return self._session.run(None, {self._input: np.asarray(blob, self._type, "C")})[0]
+            return self._session.run(None, {self._input: np.asarray(blob, self._type, "C")})
         except Exception as error:
             raise ScenegazeError(f"{self._name} failed to run: {_reason(error)}") from None
 
