@@ -32,6 +32,14 @@ def _ray(person: Person, yaw_deg: np.ndarray, reach: float) -> np.ndarray:
     return (x + w / 2, y + h / 2) + direction * reach * h
 
 
+def cone(person: Person) -> np.ndarray:
+    """(N, 2) pixels round the directions that hold the truth 80% of the time; none if unknown."""
+    if person.yaw_deg is None or person.interval_deg is None:
+        return np.empty((0, 2))
+    arc = person.yaw_deg + np.linspace(-1, 1, 25) * person.interval_deg
+    return np.concatenate([_ray(person, arc, 3.2), _ray(person, arc[::-1], 0.9)])
+
+
 def _line(out: np.ndarray, ends: np.ndarray, colour: Colour, weight: int, tip: float = 0) -> None:
     """Edged in black, to show on any background."""
     a, b = _fixed(ends).tolist()
@@ -61,14 +69,11 @@ def _draw_regions(out: np.ndarray, config: Config, weight: int) -> None:
 
 
 def draw(frame: np.ndarray, record: Frame, config: Config, looking: dict[int, str]) -> np.ndarray:
-    """An arrow for each direction, in a cone that holds the truth 80% of the time. Someone who
-    is looking at a target is joined to it, and both turn green."""
+    """An arrow for each direction, in its cone. A watcher is joined to their target, in green."""
     cones, weight = frame.copy(), max(1, round(frame.shape[0] / 500))
     colours = [_colour(person, person.id in looking) for person in record.people]
     for person, colour in zip(record.people, colours, strict=True):
-        if person.yaw_deg is not None and person.interval_deg is not None:
-            arc = person.yaw_deg + np.linspace(-1, 1, 25) * person.interval_deg
-            outline = np.concatenate([_ray(person, arc, 3.2), _ray(person, arc[::-1], 0.9)])
+        if len(outline := cone(person)):
             cv2.fillPoly(cones, [_fixed(outline)], colour, cv2.LINE_AA, _SHIFT)
     out = cv2.addWeighted(frame, 0.65, cones, 0.35, 0)
     _draw_regions(out, config, weight)

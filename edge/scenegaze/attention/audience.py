@@ -72,7 +72,7 @@ class Audience:
     def see(self, moment: Moment) -> list[Event]:
         t = moment.record.t
         unbroken = t - self._frame_t <= _GAP_S
-        events = self._advance(t, unbroken)
+        events = self._advance(t, unbroken, moment.judged)
         self._frame_t = t
         if t - self._taken_t >= _EVERY_S or not unbroken:
             dt, self._taken_t = t - self._taken_t if unbroken else 0.0, t
@@ -89,7 +89,7 @@ class Audience:
         if t - self._frame_t <= _GAP_S + self._config.lag_s:  # moments may be on their way
             return []
         # Those who were in view are counted in the interval that saw them.
-        return self._leave(t) + self._advance(t, False)
+        return self._leave(t) + self._advance(t, False, False)
 
     def close(self) -> list[Event]:
         return self._leave(float("inf")) + self._summaries(self._now)
@@ -108,7 +108,7 @@ class Audience:
             if name not in known:
                 log.warning("%s", problem)
 
-    def _advance(self, t: float, observed: bool) -> list[Event]:
+    def _advance(self, t: float, observed: bool, judged: bool) -> list[Event]:
         """Moves on to `t`, and gives the summaries of the intervals that end on the way."""
         events: list[Event] = []
         if self._interval is None:
@@ -117,7 +117,7 @@ class Audience:
             events += self._summaries(self._now)
         interval = self._interval or Interval(self._now, self._config, self._clock, None)
         while t >= interval.end_t:
-            interval.observed_s += observed * (interval.end_t - self._now)
+            interval.observe(observed * (interval.end_t - self._now), judged)
             self._interval, self._now = interval, interval.end_t
             events += self._summaries(self._now)
             if observed or t - self._now < self._config.attention.summary_s:
@@ -125,7 +125,7 @@ class Audience:
             else:  # after a long sleep, what was missed is left out and not listed
                 self._now, interval = t, Interval(t, self._config, self._clock, None)
         if t > self._now:
-            interval.observed_s += observed * (t - self._now)
+            interval.observe(observed * (t - self._now), judged)
             self._now = t
         self._interval = interval
         return events
@@ -140,14 +140,14 @@ class Audience:
         t, rules, targets = moment.record.t, self._config.attention, self._config.target
         people, events = moment.record.people, []
         scores = self._targets.facing(moment) if moment.judged and targets else [[]] * len(people)
-        flags = moment.found.tolist(), moment.visible.tolist(), self._zones.holding(moment)
-        for row, (person, found, visible, zones) in enumerate(zip(people, *flags, strict=True)):
+        flags = moment.visible.tolist(), self._zones.holding(moment)
+        for row, (person, visible, zones) in enumerate(zip(people, *flags, strict=True)):
             visitor = self._visitors.get(person.id)
             if visitor is None:
                 visitor = self._visitors[person.id] = Visitor(t - dt)
             visitor.last_t = t
             confidence = (person.confidence or 0) if moment.judged else 0
-            if confidence >= _KNOWN:
+            if visible and confidence >= _KNOWN:
                 visitor.judged_s += dt
             if t >= visitor.sample_t:
                 x, y = moment.place_m[row].tolist()

@@ -47,6 +47,7 @@ class Summary(Event, tag="summary"):
     set_aside: int
     timezone: str
     floor_m: tuple[Place, Place] | None  # the target's line
+    judged_s: float = 0.0  # the part of observed_s in which directions could be judged
     # Only where `target` is None: the visits that entered each zone, and their time in it.
     zone_visits: dict[str, int] = field(default_factory=dict)
     zones_s: dict[str, float] = field(default_factory=dict)

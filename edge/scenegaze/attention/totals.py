@@ -17,7 +17,7 @@ class Interval:
 
     def __init__(self, t: float, config: Config, clock: Clock, unix_s: float | None) -> None:
         """`unix_s` is where the last interval ended, if this one follows on from it."""
-        self.t, self.observed_s = t, 0.0
+        self.t, self._observed_s, self._judged_s = t, 0.0, 0.0
         self._origin, self._synced = clock.origin, clock.synced
         self._unix_s = clock.unix(t) if unix_s is None else unix_s
         period_s = config.attention.summary_s
@@ -30,6 +30,10 @@ class Interval:
 
     def follows(self, clock: Clock) -> bool:
         return abs(clock.origin - self._origin) < _STEP_S and clock.synced == self._synced
+
+    def observe(self, seconds: float, judged: bool) -> None:
+        self._observed_s += seconds
+        self._judged_s += seconds * judged
 
     def add(self, visit: Visit, placed: Mapping[str, object]) -> None:
         """`placed` has the targets that looks can be judged for."""
@@ -63,7 +67,8 @@ class Interval:
                 clock_synced=self._synced,
                 target=name,
                 interval_s=round(end_t - self.t, 3),
-                observed_s=round(min(self.observed_s, end_t - self.t), 3),
+                observed_s=round(self._observed_s, 3),
+                judged_s=round(self._judged_s, 3) if name is None or name in floor_m else 0.0,
                 impressions=sums["impressions"],
                 judged=sums["judged"],
                 watchers=sums["watchers"],

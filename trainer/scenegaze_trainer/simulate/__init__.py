@@ -4,6 +4,8 @@ Nothing here imports `scenegaze`: a mistake in the product's geometry must not c
 against the same mistake in the scene that checks it.
 """
 
+from .shop import HardShop
+from .shoppers import Shoppers
 from .street import Street, Truth
 
-__all__ = ["Street", "Truth"]
+__all__ = ["HardShop", "Shoppers", "Street", "Truth"]

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from .backdrop import draw_backdrop
-from .behaviour import plan_crowd
+from .behaviour import Motion, passer_by, plan_crowd
 from .camera import Camera
 from .figure import Figure
+from .furniture import Furniture, Stand
 
 _NOISE_SD, _NOISE_ROWS = 1.5, 256
 
@@ -43,6 +44,8 @@ class Street:
     camera should keep that part in view.
     """
 
+    stands: tuple[Stand, ...] = ()
+
     def __init__(
         self,
         seed: int,
@@ -58,7 +61,10 @@ class Street:
         self.seed, self.seconds, self.fps, self.size = seed, seconds, fps, size
         self.height_m, self.tilt_deg, self.hfov_deg = height_m, tilt_deg, hfov_deg
         self._camera = Camera(size, height_m, tilt_deg, hfov_deg)
-        self._crowd = plan_crowd(np.random.default_rng([seed, 0]), self._camera, seconds)
+        self._crowd = self._plan(np.random.default_rng([seed, 0]))
+
+    def _plan(self, rng: np.random.Generator) -> list[Motion]:
+        return plan_crowd(rng, self.seconds, lambda: passer_by(rng, self._camera))
 
     def __len__(self) -> int:
         """The number of frames."""
@@ -71,6 +77,7 @@ class Street:
     def frames(self) -> Iterator[tuple[np.ndarray, Truth]]:
         """Each frame as a new BGR image, with its truth."""
         backdrop = draw_backdrop(self._camera)
+        furniture = Furniture(self.stands, self._camera, backdrop)
         width, height = self.size
         rng = np.random.default_rng([self.seed, 1])
         # Fresh noise would cost more than the drawing, so frames take windows of one tall sheet.
@@ -79,9 +86,11 @@ class Street:
         for t, cast in self._casts():
             image = backdrop.copy()
             for _, figure, row in cast:
-                figure.draw_shadow(image, row)
+                with furniture.hiding(image, figure.ground_m[row], figure.bounds[row]):
+                    figure.draw_shadow(image, row)
             for _, figure, row in cast:
-                figure.draw(image, row)
+                with furniture.hiding(image, figure.ground_m[row], figure.bounds[row]):
+                    figure.draw(image, row)
             top = rng.integers(_NOISE_ROWS)
             cv2.add(image, brighter[top : top + height], image)
             cv2.subtract(image, darker[top : top + height], image)
