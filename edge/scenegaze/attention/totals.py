@@ -1,8 +1,8 @@
 """Adds up visits, and time really observed, over intervals that are aligned to the wall clock."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from scenegaze.attention.events import Place, Summary, Visit
 from scenegaze.clock import Clock, utc_text
@@ -10,6 +10,16 @@ from scenegaze.config import Config
 
 _STEP_S = 1.0  # a clock that moves by less is being slewed, and by more has been stepped
 _TICK_S = 1e-3  # the resolution of a record's time
+
+
+@dataclass
+class _Sums:
+    impressions: int = 0
+    judged: int = 0
+    watchers: int = 0
+    set_aside: int = 0
+    dwell_s: float = 0.0
+    attention_s: float = 0.0
 
 
 class Interval:
@@ -24,7 +34,7 @@ class Interval:
         self.end_unix_s = (math.floor((self._unix_s + _TICK_S) / period_s) + 1) * period_s
         self.end_t = self.end_unix_s - clock.origin
         self._zones = {None: None} | {target.name: target.zone for target in config.target}
-        self._sums: dict[str | None, Counter[str]] = {name: Counter() for name in self._zones}
+        self._sums = {name: _Sums() for name in self._zones}
         self._zone_visits = {zone.name: 0 for zone in config.zone}
         self._zones_s = {zone.name: 0.0 for zone in config.zone}
 
@@ -42,14 +52,16 @@ class Interval:
             if zone is not None and zone not in visit.zones_s:
                 continue
             if visit.set_aside:
-                sums["set_aside"] += 1
+                sums.set_aside += 1
                 continue
-            sums["impressions"] += 1
+            sums.impressions += 1
             looks = [s for at, s in visit.attention_s.items() if name in (None, at)]
             if looks or (visit.judged and (name in placed if name else placed)):
-                sums["judged"] += 1
+                sums.judged += 1
             if looks:
-                sums.update(watchers=1, dwell_s=visit.dwell_s, attention_s=sum(looks))
+                sums.watchers += 1
+                sums.dwell_s += visit.dwell_s
+                sums.attention_s += sum(looks)
         for zone, seconds in visit.zones_s.items():
             if zone in self._zones_s and not visit.set_aside:
                 self._zone_visits[zone] += 1
@@ -58,7 +70,7 @@ class Interval:
     def summaries(
         self, end_t: float, timezone: str, floor_m: Mapping[str, tuple[Place, Place]]
     ) -> list[Summary]:
-        if end_t - self.t < _TICK_S and not self._sums[None]:
+        if end_t - self.t < _TICK_S and self._sums[None] == _Sums():
             return []
         out = [
             Summary(
@@ -69,13 +81,13 @@ class Interval:
                 interval_s=round(end_t - self.t, 3),
                 observed_s=round(self._observed_s, 3),
                 judged_s=round(self._judged_s, 3) if name is None or name in floor_m else 0.0,
-                impressions=sums["impressions"],
-                judged=sums["judged"],
-                watchers=sums["watchers"],
-                conversion=round(sums["watchers"] / sums["judged"], 4) if sums["judged"] else None,
-                dwell_s=round(float(sums["dwell_s"]), 2),
-                attention_s=round(float(sums["attention_s"]), 2),
-                set_aside=sums["set_aside"],
+                impressions=sums.impressions,
+                judged=sums.judged,
+                watchers=sums.watchers,
+                conversion=round(sums.watchers / sums.judged, 4) if sums.judged else None,
+                dwell_s=round(sums.dwell_s, 2),
+                attention_s=round(sums.attention_s, 2),
+                set_aside=sums.set_aside,
                 timezone=timezone,
                 floor_m=floor_m.get(name or ""),
             )

@@ -61,7 +61,8 @@ class HardShop(Shoppers):
             )
             route = WALL_ORIGIN + np.outer(along_m, ALONG) + np.outer(out_m, OUTWARD)
             pace = rng.uniform(0.9, 1.3) if brisk else rng.uniform(0.3, 0.6)
-            stops, scripts, lost_s = [], [], 0.0
+            stops: list[tuple[float, float]] = []
+            scripts, lost_s = [], 0.0
             for at_m in way * np.sort(way * rng.uniform(-5, 3, 0 if brisk else rng.integers(1, 4))):
                 start_s = (10 + way * at_m) / pace + lost_s + RAMP_S / 2
                 if stops and start_s < stops[-1][1] + 3:

@@ -98,8 +98,8 @@ class Shoppers(Street):
         """Across the square, or along the shops."""
         if rng.random() < 0.7:
             return crossing(rng, self._camera)
-        ends = [along_wall(along_m, rng.uniform(1.2, 4)) for along_m in rng.permutation([-10, 11])]
-        return np.linspace(*ends, 400)
+        a, b = [along_wall(along_m, rng.uniform(1.2, 4)) for along_m in rng.permutation([-10, 11])]
+        return np.linspace(a, b, 400)
 
 
 def _look(
