@@ -1,0 +1,125 @@
+"""JSON Lines in numbered files, under a cap. The clock has no say in their names or their lives."""
+
+import fcntl
+import logging
+import os
+import re
+from pathlib import Path
+
+from scenegaze.config import Config
+from scenegaze.errors import ScenegazeError
+from scenegaze.packing import sync_folder
+from scenegaze.sinks.stream import Outlet
+
+log = logging.getLogger(__name__)
+
+
+class NumberedFiles(Outlet):
+    """Each run starts a new file, so a line that a power cut tore is the last of its file."""
+
+    _names: re.Pattern[str]  # of the only files that it ever deletes; group 1 is the number
+    _max_bytes: int
+    _file_bytes: int
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._path: Path | None = None
+        self._size = self._number = self._kept_bytes = 0
+        self._mid_line = self._unsynced = self._has_deleted = False
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(folder, os.O_RDONLY)
+        except OSError as error:
+            raise ScenegazeError(f"{self.name}: {self.explain(error)}") from None
+        try:
+            if not os.access(folder, os.W_OK):
+                raise ScenegazeError(f"{folder} is read-only for this user; choose another folder")
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise ScenegazeError(
+                f"other records are being written to {folder}; give these a folder of their own"
+            ) from None
+        except ScenegazeError:
+            os.close(self._lock)
+            raise
+
+    def write(self, data: bytes) -> int:
+        if self._size and self._size + len(data) > self._file_bytes and not self._mid_line:
+            self._finish()
+        path = self._path or self._begin()
+        try:
+            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+        except FileNotFoundError:  # moved or deleted: go on in a new file, from a whole line
+            self._path, self._size, self._unsynced = None, 0, False
+            skipped = data.find(b"\n") + 1 if self._mid_line else 0
+            self._mid_line = False
+            return skipped
+        try:
+            count = os.write(descriptor, data)
+        finally:
+            os.close(descriptor)
+        self._size += count
+        self._mid_line, self._unsynced = not data.endswith(b"\n", 0, count), True
+        return count
+
+    def close(self) -> None:
+        try:
+            self._finish()
+        finally:
+            os.close(self._lock)
+
+    def explain(self, error: OSError) -> str:
+        return f"cannot write to {self._folder} ({error.strerror}); check the path and the disk"
+
+    def _create(self, number: int) -> Path:
+        raise NotImplementedError
+
+    def _list(self) -> list[tuple[int, Path]]:
+        """Oldest first."""
+        found = ((self._names.fullmatch(path.name), path) for path in self._folder.iterdir())
+        return sorted((int(match[1]), path) for match, path in found if match)
+
+    def _begin(self) -> Path:
+        """Starts a file, with room under the cap for all of it."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        files = self._list()
+        self._number = max(self._number, files[-1][0] if files else 0) + 1
+        sizes = {path: path.stat().st_size for _, path in files}
+        self._kept_bytes = sum(sizes.values())
+        for path, size in sizes.items():
+            if self._kept_bytes + self._file_bytes <= self._max_bytes:
+                break
+            if not self._has_deleted:
+                log.warning("%s has reached its max_mb; its oldest files make room", self._folder)
+            path.unlink(missing_ok=True)
+            self._kept_bytes, self._has_deleted = self._kept_bytes - size, True
+        self._path = self._create(self._number)
+        sync_folder(self._folder)
+        return self._path
+
+    def _finish(self) -> None:
+        self._sync()
+        self._path, self._size = None, 0
+
+    def _sync(self) -> None:
+        if self._path and self._unsynced and self._path.exists():
+            with self._path.open("rb") as file:
+                os.fsync(file.fileno())
+        self._unsynced = False
+
+
+class RecordFiles(NumberedFiles):
+    name = "files"
+    _names = re.compile(r"records-(\d{8,})\.jsonl")
+
+    def configure(self, config: Config) -> None:
+        assert config.files
+        self.takes_frames = config.files.frames
+        self._max_bytes = int(config.files.max_mb * 1e6)
+        self._file_bytes = self._max_bytes // 10
+
+    def _create(self, number: int) -> Path:
+        path = self._folder / f"records-{number:08d}.jsonl"
+        path.touch(exist_ok=False)
+        return path
