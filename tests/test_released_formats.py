@@ -7,7 +7,7 @@ import pytest
 
 from scenegaze import Bundle, GazeEstimator, recording
 from scenegaze.config import Config
-from scenegaze.pipeline import Pipeline
+from scenegaze.kit import load_kit
 from scenegaze_trainer.memory import load_memory
 
 V1 = Path(__file__).parent / "data" / "v1"
@@ -21,7 +21,7 @@ def test_a_version_1_bundle_gives_the_answers_that_it_gave():
         head = ((x * (7 + k) + y * y + 60 * colour) % 256).astype(np.uint8)
         (estimate,) = estimator.update(k / 10, [1], [head], [[k / 2, 0]])
         assert estimate[2:] == pytest.approx(answer, rel=0.004, abs=0.01)
-    assert Pipeline(Config(bundle=str(V1 / "street.gaze")), (960, 540)).detector.name == "motion"
+    assert load_kit(Config(bundle=str(V1 / "street.gaze"))).detector.name == "motion"
     assert load_memory(bundle, V1 / "street.gaze").examples.codes.shape == (40, 252)
 
 

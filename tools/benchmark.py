@@ -33,6 +33,7 @@ from scenegaze.config import Config
 from scenegaze.detect.runtime import Network
 from scenegaze.detect.yolo import YoloDetector
 from scenegaze.heads import HeadFinder
+from scenegaze.kit import load_kit
 from scenegaze.pipeline import Pipeline
 from scenegaze.records import Frame, json_line
 from scenegaze.sources.video import VideoFile
@@ -61,8 +62,8 @@ def cpu_ms(records: Iterable) -> tuple[float, list]:
 
 def ours(video: VideoFile, config: Config) -> Iterable[Frame]:
     """As `scenegaze run`. The bundle is PETS's, so other footage also calibrates as it goes."""
-    pipeline = Pipeline(config, video.size, new_view=video.path.parent.name != "pets")
-    return (record for record, _ in pipeline.run(video) if json_line(record))
+    pipeline = Pipeline(load_kit(config), new_view=video.path.parent.name != "pets")
+    return (moment.record for moment in pipeline.run(video) if json_line(moment.record))
 
 
 def stage_times(video: VideoFile, config: Config) -> dict[str, float]:

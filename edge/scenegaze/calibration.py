@@ -5,6 +5,7 @@ equally fast in every direction gives the focal length.
 """
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
@@ -56,6 +57,12 @@ class Calibration:
     camera: Camera
     sd: dict[str, float]  # of each estimated value; given ones are absent
     samples: int
+
+    def agrees_with(self, given: Mapping[str, float]) -> bool:
+        return all(
+            math.isclose(getattr(self.camera, name), value, rel_tol=1e-3, abs_tol=1e-3)
+            for name, value in given.items()
+        )
 
     def __str__(self) -> str:
         return ", ".join(

@@ -5,14 +5,24 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from importlib import import_module
 from importlib.metadata import entry_points, version
+from typing import NoReturn
 
-from scenegaze import commands
-from scenegaze.errors import ScenegazeError
+from scenegaze import commands, logs
+from scenegaze.errors import ScenegazeError, describe_error
+from scenegaze.secrets import redact
+
+_PARTS = ("fleet", "setup_page")
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(redact(message))
 
 
 def _parser(argv: list[str]) -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="scenegaze", description="Where people look, from one fixed camera, without labels."
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -23,6 +33,9 @@ def _parser(argv: list[str]) -> ArgumentParser:
         return command
 
     commands.register(add)
+    for part in _PARTS:
+        if not argv or argv[0] not in subparsers.choices:
+            import_module(f"scenegaze.{part}.commands").register(add)
     if not argv or argv[0] not in subparsers.choices:  # the board's own never load the trainer
         parser.add_argument("--version", action="version", version=version("scenegaze"))
         for plugin in entry_points(group="scenegaze.commands"):
@@ -32,7 +45,7 @@ def _parser(argv: list[str]) -> ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    logging.basicConfig(level=logging.INFO, format="scenegaze: %(message)s")
+    logging.basicConfig(level=logging.INFO, handlers=[logs.handler()])
     args = _parser(argv).parse_args(argv)
     try:
         args.handler(args)
@@ -43,11 +56,6 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return 130
-    except ScenegazeError as error:
-        message = str(error)
-    except OSError as error:
-        message = (
-            f"{error.filename}: {error.strerror}; check that path" if error.filename else str(error)
-        )
-    print(f"scenegaze: error: {message}", file=sys.stderr)
-    return 1
+    except (ScenegazeError, OSError) as error:
+        print(f"scenegaze: error: {redact(describe_error(error))}", file=sys.stderr)
+        return 1

@@ -5,6 +5,7 @@ import sys
 import time
 from datetime import datetime, timezone
 
+_DRIFT_S, _ASK_S = 0.1, 10.0
 _TIME_ERROR = 5  # adjtimex's answer while nothing disciplines the clock
 
 
@@ -25,10 +26,13 @@ class Clock:
 
     def __init__(self, origin: float, synced: bool) -> None:
         self.origin, self.synced = origin, synced
+        self._asked_t = -_ASK_S
 
     def unix(self, t: float) -> float:
         return self.origin + t
 
     def follow_system(self, t: float) -> None:
-        """`t` is now. On a live camera this is called every second, so the origin can step."""
-        self.origin, self.synced = time.time() - t, is_synced()
+        """`t` is now. Takes up any step or drift of the system's clock."""
+        origin = time.time() - t
+        if abs(origin - self.origin) > _DRIFT_S or t - self._asked_t > _ASK_S:
+            self.origin, self.synced, self._asked_t = origin, is_synced(), t

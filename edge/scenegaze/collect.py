@@ -1,19 +1,22 @@
 """Records tracks and head patches, for the trainer to learn from."""
 
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec import UNSET
 
 from scenegaze import recording
 from scenegaze.config import Config
 from scenegaze.detect.choice import open_detector
-from scenegaze.errors import require
+from scenegaze.errors import ScenegazeError, require
 from scenegaze.heads import Method
-from scenegaze.observer import Sighting, observe
-from scenegaze.view import UNNAMED, View
+from scenegaze.observer import Observer, Sighting
+from scenegaze.packing import pack
+from scenegaze.view import GRID, View
 
 _CHUNK_S = 2.0  # of footage, or of waiting for it: what a kill can lose
 _AHEAD_S = 0.5  # nobody waits for a recording, so its velocities are centred
@@ -21,6 +24,8 @@ _ROW_S = 0.095  # faster cameras are thinned to about 10 rows a second
 # From this age of a track, its patches are this far apart: a cashier is in view all day.
 _THINNING_S = ((300.0, 2.0), (30.0, 0.5), (0.0, 0.0))
 _FORGET_S = 10.0
+_FILE_S = 3600.0  # retention deletes whole files
+_HEADER_BYTES = 1024  # more than a file's header and a chunk's framing
 
 
 @dataclass
@@ -50,21 +55,30 @@ class _Thinner:
 
 
 class Recorder:
-    """Takes sightings whose crops are patches, and writes them a chunk at a time."""
+    """Takes sightings whose crops are patches, and writes them a chunk at a time.
 
-    def __init__(self, folder: Path, config: Config, size: tuple[int, int], detector: str) -> None:
-        self.tally = Tally()
-        self._folder, self._name = folder, config.camera.name or UNNAMED
-        self._size, self._method = size, Method(detector)
-        self._given = config.camera.given(size)
+    room: the bytes that it may still write. paths: its latest file, once it has one.
+    """
+
+    def __init__(self, folder: Path, config: Config, detector: str, group: bool = False) -> None:
+        self.tally, self.room = Tally(), math.inf
+        self.paths: list[Path] = []
+        self._folder, self._camera, self._name = folder, config.camera, config.camera_name
+        self._method, self._group = Method(detector), group
         self._writer: recording.Writer | None = None
         self._thinner = _Thinner()
         self._rows: list[tuple] = []
         self._patches: list[np.ndarray] = []
-        self._row_t, self._flushed_at = -np.inf, time.monotonic()
+        self._fingerprint = np.zeros((*GRID, 2), np.int8)
+        self._size, self._grey = (0, 0), False
+        self._row_t, self._file_t, self._flushed_at = -np.inf, 0.0, time.monotonic()
 
     def add(self, seen: Sighting) -> None:
         self.tally.frames += 1
+        if (seen.size, seen.grey) != (self._size, self._grey) or seen.t - self._file_t >= _FILE_S:
+            self.close()
+            self._size, self._grey, self._file_t = seen.size, seen.grey, seen.t
+            self._given = self._camera.given(seen.size)
         if seen.fingerprint is not None:
             self._fingerprint = seen.fingerprint
         if seen.t - self._row_t >= _ROW_S:
@@ -78,49 +92,74 @@ class Recorder:
                     self._patches.append(seen.crops[i])
                 if len(self._rows) == recording.MAX_ROWS:
                     self._flush()
-        waited_s = time.monotonic() - self._flushed_at
-        if self._rows and max(seen.t - self._rows[0][1], waited_s) >= _CHUNK_S:
+        if self._rows and seen.t - self._rows[0][1] >= _CHUNK_S:
             self._flush()
+        self.flush_if_due()
 
     def _flush(self) -> None:
-        if self._writer is None:
-            view = View(self._name, self._size, self._fingerprint)
-            header = recording.Header(view, self._method, self._given, time.time())
-            self._writer = recording.Writer(self._folder, header)
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
         track, t, *boxes, kept = (np.array(column) for column in zip(*rows, strict=True))
         box, rate, head = np.array(boxes, np.float32)
         jpeg = recording.encode_patches(np.array(patches))
-        self._writer.append(
-            recording.Chunk(self._fingerprint, track, t, box, rate, head, kept, jpeg)
-        )
+        chunk = recording.Chunk(self._fingerprint, track, t, box, rate, head, kept, jpeg)
+        self.room -= len(pack(chunk)) + _HEADER_BYTES
+        if self.room < 0:
+            self.close()
+            raise ScenegazeError(
+                f"{self._folder} has reached max_mb under [record]; pull it and empty it, raise "
+                "the cap, or set keep_days"
+            )
+        if self._writer is None:
+            view = View(self._name, self._size, self._fingerprint, self._grey or UNSET)
+            header = recording.Header(view, self._method, self._given, time.time())
+            self._writer = recording.Writer(self._folder, header, self._group)
+            self.paths = [self._writer.path]
+        self._writer.append(chunk)
         self._flushed_at = time.monotonic()
         self.tally.tracks, self.tally.heads = self._thinner.tracks, self.tally.heads + len(patches)
 
+    def flush_if_due(self) -> None:
+        if self._rows and time.monotonic() - self._flushed_at >= _CHUNK_S:
+            self._flush()
+
     def close(self) -> None:
+        """Ends the file. Further sightings start another."""
         if self._rows:
             self._flush()
         if self._writer:
             self._writer.close()
+            self._writer = None
 
 
-def collect(
-    frames: Iterable[tuple[float, np.ndarray]], size: tuple[int, int], folder: Path, config: Config
-) -> Tally:
-    """Adds a file to the recording in `folder`, unless nobody is seen."""
+def earlier_method(folder: Path, config: Config) -> Method | None:
+    """How the folder's heads were found. Refuses a folder of another camera's."""
     files = recording.recording_files(folder) if folder.is_dir() else []
     earlier = next(filter(None, map(recording.read_header, reversed(files))), None)
     if earlier:
         require(
-            earlier.view.camera == (config.camera.name or UNNAMED),
+            earlier.view.camera == config.camera_name,
             f"{folder} holds recordings of the camera '{earlier.view.camera}'; give that name "
             "under [camera] in the config, or collect into another folder",
         )
-    detector = open_detector(config, earlier.method if earlier else None, str(folder))
-    recorder = Recorder(folder, config, size, detector.name)
+    return earlier.method if earlier else None
+
+
+def collect(
+    frames: Iterable[tuple[float, np.ndarray] | None], folder: Path, config: Config
+) -> Tally:
+    """Adds to the recording in `folder`, unless nobody is seen. None is a wait for a frame."""
+    detector = open_detector(config, earlier_method(folder, config), str(folder))
+    recorder = Recorder(folder, config, detector.name)
+    observer = Observer(detector, _AHEAD_S, recording.PATCH_SIDE)
+    observer.masks = config.mask
     recording.make_folder(folder)
     try:
-        for seen in observe(frames, detector, _AHEAD_S, recording.PATCH_SIDE):
+        for frame in frames:
+            for seen in observer.see(*frame) if frame else ():
+                recorder.add(seen)
+            if not frame:
+                recorder.flush_if_due()
+        for seen in observer.flush():
             recorder.add(seen)
     finally:
         recorder.close()

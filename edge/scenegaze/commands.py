@@ -1,39 +1,34 @@
 """The board's commands: their flags, and the little that joins them to the library."""
 
 import logging
-import signal
+import math
 import sys
-import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from datetime import datetime
+from functools import partial
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
-import cv2
 import msgspec
-import numpy as np
 
 from scenegaze import models
 from scenegaze.archive import load_archive
 from scenegaze.bundle import Bundle
 from scenegaze.camera import SUPPORTED
-from scenegaze.collect import collect
 from scenegaze.config import Config, load_config
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.estimator import DEFAULT_LAG_S
 from scenegaze.inspection import describe
-from scenegaze.overlay import OverlayVideo
-from scenegaze.pipeline import Pipeline
 from scenegaze.predict import predict, predict_appearance
-from scenegaze.records import json_line
-from scenegaze.sources.video import VideoFile
 
 log = logging.getLogger(__name__)
 
 # Takes a command's name and the function that does it, whose docstring is its help.
 AddCommand = Callable[[str, Callable[[Namespace], None]], ArgumentParser]
 
-_PROGRESS_S = 10.0
+_OVERLAY_FPS = 15.0  # for a camera whose rate the config does not give
 
 
 def register(add: AddCommand) -> None:
@@ -45,6 +40,7 @@ def register(add: AddCommand) -> None:
     parser.add_argument(
         "--new-view", action="store_true", help="use a bundle from another view, and recalibrate"
     )
+    parser.add_argument("--start-time", metavar="TIME", help="when a file began, in ISO 8601")
 
     parser = add("collect", _collect)
     _add_source_flags(parser)
@@ -75,58 +71,61 @@ def _add_model_dir_flag(parser: ArgumentParser) -> None:
 
 
 def _add_source_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("source", nargs="?", metavar="SOURCE", help="a video from a fixed camera")
+    text = "a video, a folder of pictures, rtsp://, http://, /dev/videoN, rpicam or argus"
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help=text)
     parser.add_argument("--config", type=Path, metavar="TOML", help="settings; flags override them")
-    parser.add_argument("--fps", type=float, help="the true frame rate, if the file's is wrong")
+    parser.add_argument("--fps", type=float, help="a file's true rate, or a camera's highest")
     parser.add_argument("--threads", type=int, help="for decoding and detection (default 1)")
     parser.add_argument("--detector", choices=["auto", "onnx", "motion"], help="default auto")
     _add_model_dir_flag(parser)
 
 
-def _open_source(args: Namespace) -> tuple[Config, VideoFile]:
-    config = load_config(args.config, vars(args))
-    if not config.source:
-        raise ScenegazeError("no video was given; name one, or set 'source' in the config")
-    cv2.setNumThreads(1)  # on pictures this small, OpenCV's threads cost more than they save
-    return config, VideoFile(Path(config.source), config.fps, config.threads)
-
-
-def _until_stopped(video: VideoFile) -> Iterator[tuple[float, np.ndarray]]:
-    """Ctrl-C and SIGTERM end the input, so that what is pending is still written."""
-    stops: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: stops.append(number))
-    reported_at = time.monotonic()
-    for count, frame in enumerate(video):
-        if stops:
-            log.info("stopped after %d frames", count)
-            return
-        if time.monotonic() - reported_at > _PROGRESS_S:
-            reported_at = time.monotonic()
-            log.info("frame %d of %s", count, video.frames or "an unknown number")
-        yield frame
+def _start_time(text: str | None, config: Config) -> float | None:
+    if text is None:
+        return None
+    try:
+        when = datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
+    except ValueError:
+        raise ScenegazeError(
+            f"--start-time {text!r} is not a time; write it like 2027-03-01T09:30:00+01:00"
+        ) from None
+    if when.tzinfo is None and config.timezone:
+        when = when.replace(tzinfo=ZoneInfo(config.timezone))
+    return when.timestamp()
 
 
 def _run(args: Namespace) -> None:
-    """Stream where each person is looking, as JSON Lines."""
-    config, video = _open_source(args)
+    """Stream where each person is looking, and who looked at what."""
+    from scenegaze.daemon.service import started
+    from scenegaze.overlay import OverlayVideo
+    from scenegaze.sources.reading import stop_on_signals
+
+    stopped, read = stop_on_signals(), partial(load_config, args.config, vars(args))
+    config = read()
+    source = Path(config.source or "")
     require(
-        not (args.overlay and args.overlay.exists() and args.overlay.samefile(video.path)),
+        not (args.overlay and args.overlay.exists() and source.exists())
+        or not args.overlay.samefile(source),
         f"{args.overlay} is the source; give the overlay another name",
     )
-    pipeline = Pipeline(config, video.size, args.new_view)
-    with OverlayVideo(args.overlay, video.fps) if args.overlay else nullcontext() as overlay:
-        for record, frame in pipeline.run(_until_stopped(video), keep_frames=bool(overlay)):
-            if overlay:
-                overlay.write(frame, record)
-            sys.stdout.buffer.write(json_line(record))
-            sys.stdout.buffer.flush()
+    start_time = _start_time(args.start_time, config)
+    with started(read, args.config, start_time, args.new_view) as loop, ExitStack() as stack:
+        if args.overlay:
+            video = stack.enter_context(OverlayVideo(args.overlay, loop.source.fps or _OVERLAY_FPS))
+            loop.pictures_until = math.inf
+            loop.viewers.append(lambda m: video.write(m, loop.config, loop.audience.looking))
+        loop.run(stopped)
 
 
 def _collect(args: Namespace) -> None:
     """Record tracks and head crops to train on."""
-    config, video = _open_source(args)
-    tally = collect(_until_stopped(video), video.size, args.out, config)
+    from scenegaze.collect import collect
+    from scenegaze.sources.choice import open_source
+    from scenegaze.sources.reading import frames_until, stop_on_signals
+
+    stopped, config = stop_on_signals(), load_config(args.config, vars(args))
+    with closing(open_source(config)) as source:
+        tally = collect(frames_until(lambda: source, stopped, {}), args.out, config)
     log.info(
         "added %d heads on %d tracks, from %d frames, to %s",
         *(tally.heads, tally.tracks, tally.frames, args.out),
@@ -157,5 +156,6 @@ def _inspect(args: Namespace) -> None:
 
 
 def _models(args: Namespace) -> None:
-    """Download the person detector. No other command uses the network."""
-    print(models.fetch(models.YOLOX_NANO, models.model_folder(args.model_dir), args.mirror))
+    """Download the detectors of people and faces."""
+    for model in models.ALL:
+        print(models.fetch(model, models.model_folder(args.model_dir), args.mirror))

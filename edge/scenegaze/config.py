@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from scenegaze.attention.settings import AttentionConfig, Mask, Target, Zone
+from scenegaze.attention.settings import AttentionConfig, Mask, Target, Zone, require_zones_named
 from scenegaze.camera import LIMITS, check_limit
 from scenegaze.config_text import convert, read_toml
 from scenegaze.errors import ScenegazeError, require
@@ -137,12 +137,14 @@ class Config(Struct, frozen=True):
             names = [shape.name for shape in shapes]
             for name in names:
                 require(names.count(name) == 1, f"two {kind}s are named {name!r}; rename one")
+        require_zones_named(self.target, self.zone)
         require(
             self.state_dir or not self.record.enabled,
             "[record] needs a place to write; set state_dir at the top of the file",
         )
         try:
-            ZoneInfo(self.timezone or "UTC")
+            if self.timezone:
+                ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
             raise ScenegazeError(
                 f"there is no timezone {self.timezone!r}; give one like 'Europe/London'"

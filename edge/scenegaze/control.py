@@ -13,11 +13,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import cv2
 import msgspec
 
 from scenegaze.camera import Camera
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import ScenegazeError, describe_error, require
 from scenegaze.health import Status
+from scenegaze.moment import Moment
 from scenegaze.packing import pack, unpack
 from scenegaze.places import is_shared
 from scenegaze.records import Condition, Frame
@@ -27,6 +29,7 @@ T = TypeVar("T")
 
 _TIMEOUT_S = 60.0
 _LONGEST_ADDRESS = 100
+_PICTURE_PX = 1280
 
 
 class NotRunningError(ScenegazeError):
@@ -42,6 +45,14 @@ class Picture(msgspec.Struct):
     state: Condition
     record: Frame
     looking: dict[int, str]  # the target, by the id of each person who is looking at one
+
+    @classmethod
+    def of(cls, moment: Moment, looking: dict[int, str]) -> "Picture":
+        assert moment.picture is not None
+        zoom = min(1, _PICTURE_PX / max(moment.size))
+        small = cv2.resize(moment.picture, None, None, zoom, zoom, cv2.INTER_AREA)
+        jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+        return cls(jpeg, moment.size, moment.camera, moment.condition, moment.record, looking)
 
 
 class _Reply(msgspec.Struct, Generic[T]):
@@ -106,8 +117,22 @@ class Control:
 
 
 @contextmanager
+def claimed(path: Path) -> Iterator[bool]:
+    """Whether this process has the socket's place to itself. A kill frees it too."""
+    lock = os.open(path.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT, 0o660)
+    try:
+        held = False
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = True
+        yield held
+    finally:
+        os.close(lock)
+
+
+@contextmanager
 def serve(path: Path, answers: Mapping[str, Callable[[], object]]) -> Iterator[None]:
-    """Answers each request on a thread of its own. Refuses to start beside another daemon."""
+    """Answers each request on a thread of its own. The path must be `claimed`."""
 
     class Handler(socketserver.StreamRequestHandler):
         timeout = 5
@@ -118,32 +143,22 @@ def serve(path: Path, answers: Mapping[str, Callable[[], object]]) -> Iterator[N
                 try:
                     require(request in answers, "this daemon is of another release; restart it")
                     reply: _Reply[object] = _Reply(answers[request]())
-                except ScenegazeError as error:
-                    reply = _Reply(error=redact(str(error)))
+                except (ScenegazeError, OSError) as error:
+                    reply = _Reply(error=redact(describe_error(error)))
                 self.wfile.write(pack(reply))
 
-    lock = os.open(path.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT, 0o660)
-    try:
+    path.unlink(missing_ok=True)
+    with _address(path) as address:
+        server = socketserver.ThreadingUnixStreamServer(address, Handler, False)
+        server.server_bind()
+    with server:
+        # It shows pictures, so a group gets in only where the folder is set to be shared.
+        path.chmod(0o660 if is_shared(path.parent) else 0o600)
+        server.daemon_threads = True
+        server.server_activate()
+        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ScenegazeError(
-                f"another daemon is using {path.parent}; stop it, or set another state_dir"
-            ) from None
-        path.unlink(missing_ok=True)
-        with _address(path) as address:
-            server = socketserver.ThreadingUnixStreamServer(address, Handler, False)
-            server.server_bind()
-        with server:
-            # It shows pictures, so a group gets in only where the folder is set to be shared.
-            path.chmod(0o660 if is_shared(path.parent) else 0o600)
-            server.daemon_threads = True
-            server.server_activate()
-            threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-            try:
-                yield
-            finally:
-                server.shutdown()
-                path.unlink(missing_ok=True)
-    finally:
-        os.close(lock)
+            yield
+        finally:
+            server.shutdown()
+            path.unlink(missing_ok=True)

@@ -7,6 +7,12 @@ class ScenegazeError(ValueError):
     """Bad input, with a message that names the cause and the remedy."""
 
 
+def describe_error(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}; check that path"
+    return str(error)
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise ScenegazeError(message)

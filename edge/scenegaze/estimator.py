@@ -26,13 +26,18 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Parallel arrays, in time order within each track. Iterating gives an `Estimate` a row."""
+    """Parallel arrays, in time order within each track. Iterating gives an `Estimate` a row.
+
+    posterior: (N, 32) the chance of yaw being `origin_deg` plus 0 to 31 steps of 11.25°.
+    """
 
     track: np.ndarray
     t: np.ndarray
     yaw_deg: np.ndarray
     confidence: np.ndarray
     interval_deg: np.ndarray
+    origin_deg: np.ndarray
+    posterior: np.ndarray
 
     def __len__(self) -> int:
         return len(self.track)
@@ -42,7 +47,9 @@ class Estimates:
 
 
 def _estimates(track: np.ndarray, values: np.ndarray) -> Estimates:
-    return Estimates(track, values[:, 0], values[:, 1], values[:, 2], values[:, 3])
+    t, yaw_deg, confidence, interval_deg, origin_deg = values.T[:5]
+    posterior = values.view(np.float32)[:, 10:]
+    return Estimates(track, t, yaw_deg, confidence, interval_deg, origin_deg, posterior)
 
 
 class GazeEstimator:

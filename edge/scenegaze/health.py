@@ -31,8 +31,6 @@ class Status(msgspec.Struct, kw_only=True):
     recording: str  # "off", "on", or why it has stopped
     problems: dict[str, str]  # by part: "config", "bundle" or a sink
     view: View | None  # what the camera sees, once it has shown enough
-    # Whether the daemon takes `view` for its bundle's, even if a new display makes them differ.
-    view_accepted: bool
 
 
 def temperature_c() -> float | None:

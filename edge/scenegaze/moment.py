@@ -13,6 +13,7 @@ class Moment:
     """The arrays have a row for each of `record.people`, in rising order of id.
 
     judged: whether directions rest on appearance, in a view that can be trusted.
+    place_m: (N, 2) on the floor from under the camera: right, and along its axis.
     found, visible: whether the person was really detected, and their head not hidden.
     posterior: (N, 32) chances of `heading_deg` being `origin_deg + BIN_CENTRES_DEG`; all alike
         where nothing is known.
@@ -29,4 +30,6 @@ class Moment:
     visible: np.ndarray
     posterior: np.ndarray
     origin_deg: np.ndarray
+    place_m: np.ndarray
     picture: np.ndarray | None = None
+    detail: str = ""  # of a condition other than "ok"

@@ -1,23 +1,29 @@
 """The front of the pipeline: frames in, tracked people and their head crops out."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
 
+from scenegaze.attention.regions import masked
+from scenegaze.attention.settings import Mask
+from scenegaze.backdrop import Glances
 from scenegaze.background import Background
 from scenegaze.calibration import Samples
 from scenegaze.camera import SUPPORTED
-from scenegaze.detect.base import Detector
+from scenegaze.detect.base import Detections, Detector
 from scenegaze.errors import require
+from scenegaze.forest import CROP_SIDE
 from scenegaze.heads import HeadFinder, cut
 from scenegaze.tracker import Tracker
-from scenegaze.view import fingerprint, shows_image_circle
+from scenegaze.view import shows_image_circle
+
+STAGES = ("decode", "detect", "track", "gaze", "attention", "send")
 
 _BEHIND_S = 0.55  # velocity is fitted from this far back: with the look ahead, about a stride
 _MIN_SPAN_S = 0.2  # over less time, a box's jitter would pass for walking
-_VIEW_EVERY_S = 2.0
 
 
 @dataclass(eq=False)
@@ -26,6 +32,7 @@ class Sighting:
 
     index: int
     t: float
+    size: tuple[int, int]
     id: np.ndarray
     box: np.ndarray
     rate: np.ndarray  # (N, 4) of the box's numbers, in pixels a second; NaN while unknown
@@ -34,8 +41,16 @@ class Sighting:
     head: np.ndarray
     visible: np.ndarray
     crops: np.ndarray
-    fingerprint: np.ndarray | None  # the background's, every few seconds
+    grey: bool
+    thumbnail: np.ndarray | None  # every second
+    fingerprint: np.ndarray | None  # the background's, with every other thumbnail
     frame: np.ndarray | None
+
+    @property
+    def heads(self) -> np.ndarray:
+        """The part of each crop that the forest reads."""
+        margin = (self.crops.shape[1] - CROP_SIDE) // 2
+        return self.crops[:, margin : margin + CROP_SIDE, margin : margin + CROP_SIDE]
 
     def samples(self) -> Samples:
         """The boxes that were really detected and whose motion is known."""
@@ -43,30 +58,82 @@ class Sighting:
         return everyone.take(self.found & ~np.isnan(self.rate[:, 0]))
 
 
-def observe(
-    frames: Iterable[tuple[float, np.ndarray]],
-    detector: Detector,
-    ahead_s: float,
-    crop_side: int,
-    keep_frames: bool = False,
-) -> Iterator[Sighting]:
-    """A sighting for each frame, in order. Each waits up to `ahead_s`, so that its velocities
+class Observer:
+    """Gives a sighting for each frame, in order. Each waits up to `ahead_s`, so that its velocities
     come from both sides of it and do not trail a turn, and so that newcomers count from their
-    first frame."""
-    waiting: deque[Sighting] = deque()
-    recent: deque[np.ndarray] = deque()  # for each frame, rows of t, id and box
-    last_t = 0.0
-    for sighting in _track(frames, detector, crop_side, keep_frames):
-        t = sighting.t
-        waiting.append(sighting)
-        recent.append(np.column_stack([np.full(len(sighting.id), t), sighting.id, sighting.box]))
+    first frame. Any public attribute may be changed between frames."""
+
+    def __init__(self, detector: Detector, ahead_s: float, crop_side: int) -> None:
+        self.detector, self.ahead_s, self.crop_side = detector, ahead_s, crop_side
+        self.masks: Sequence[Mask] = ()
+        self.keep_frames = False
+        self.stage_s = dict.fromkeys(STAGES, 0.0)
+        self._waiting: deque[Sighting] = deque()
+        self._recent: deque[np.ndarray] = deque()  # for each frame, rows of t, id and box
+        self._finder, self._glances = HeadFinder(), Glances()
+        self._index, self._t, self._detected_t = 0, 0.0, -np.inf
+        self._shape: tuple[int, ...] = ()
+
+    def see(self, t: float, frame: np.ndarray) -> list[Sighting]:
+        started = perf_counter() - self.stage_s["detect"]
+        waiting, recent, latest = self._waiting, self._recent, self._track(t, frame)
+        waiting.append(latest)
+        recent.append(np.column_stack([np.full(len(latest.id), t), latest.id, latest.box]))
         while len(recent) > 2 and _is_stale(recent, waiting[0].t):
             recent.popleft()
-        next_t, last_t = 2 * t - last_t, t
-        while waiting and next_t - waiting[0].t >= ahead_s + 1e-6:
-            yield _with_rates(_confirmed(waiting.popleft(), sighting), recent)
-    while waiting:
-        yield _with_rates(_confirmed(waiting.popleft(), sighting), recent)
+        next_t, self._t, ready = 2 * t - self._t, t, []
+        while waiting and next_t - waiting[0].t >= self.ahead_s + 1e-6:
+            ready.append(_with_rates(_confirmed(waiting.popleft(), latest), recent))
+        self.stage_s["track"] += perf_counter() - self.stage_s["detect"] - started
+        return ready
+
+    def flush(self) -> list[Sighting]:
+        waiting, self._waiting = self._waiting, deque()
+        return [_with_rates(_confirmed(seen, waiting[-1]), self._recent) for seen in waiting]
+
+    def _start(self, frame: np.ndarray) -> None:
+        self._shape, self._background = frame.shape, Background(frame)
+        require(
+            self._index or not shows_image_circle(self._background.small),
+            f"this is a fisheye view, in which people are not upright; {SUPPORTED}",
+        )
+        last_id: int = self._tracker.last_id if self._index else 0
+        self._tracker: Tracker = Tracker(self._background.size, last_id)
+        self._glances, self._detected_t = Glances(), -np.inf
+
+    def _track(self, t: float, frame: np.ndarray) -> Sighting:
+        if frame.shape != self._shape:
+            self._start(frame)
+        tracker, background = self._tracker, self._background
+        tracker.advance(t)
+        if t - self._detected_t >= self.detector.interval_s * (0.4 if tracker.has_newcomers else 1):
+            self._detected_t, started = t, perf_counter()
+            background.compare(frame)
+            found = self.detector.detect(t, frame, background, tracker.expected())
+            self.stage_s["detect"] += perf_counter() - started
+            if self.masks:
+                kept = ~masked(self.masks, found.box, background.size)
+                found = Detections(found.box[kept], found.score[kept])
+            tracker.update(frame, found)
+            background.learn(t, frame, tracker.expected())
+        thumbnail, fingerprint = self._glances.take(t, background)
+        people = tracker.people()
+        heads = self._finder.find(t, frame, background, people)
+        self._index += 1
+        return Sighting(
+            *(self._index - 1, t, background.size, people.id, people.box),
+            *(np.empty_like(people.box), *people[2:], *heads),
+            crops=cut(frame, heads.box, self.crop_side),
+            grey=self._glances.grey,
+            thumbnail=thumbnail,
+            fingerprint=fingerprint,
+            frame=frame.copy() if self.keep_frames else None,
+        )
+
+    def run(self, frames: Iterable[tuple[float, np.ndarray]]) -> Iterator[Sighting]:
+        for t, frame in frames:
+            yield from self.see(t, frame)
+        yield from self.flush()
 
 
 def _confirmed(sighting: Sighting, latest: Sighting) -> Sighting:
@@ -105,38 +172,3 @@ def _with_rates(sighting: Sighting, recent: deque[np.ndarray]) -> Sighting:
             known & (steady[:, 2:].min(1, keepdims=True) >= 1), steady, sighting.box
         )
     return sighting
-
-
-def _track(
-    frames: Iterable[tuple[float, np.ndarray]],
-    detector: Detector,
-    crop_side: int,
-    keep_frames: bool,
-) -> Iterator[Sighting]:
-    finder = HeadFinder()
-    detected_t = viewed_t = -np.inf
-    for index, (t, frame) in enumerate(frames):
-        if index == 0:
-            background = Background(frame)
-            require(
-                not shows_image_circle(background.small),
-                f"this is a fisheye view, in which people are not upright; {SUPPORTED}",
-            )
-            tracker = Tracker(background.size)
-        tracker.advance(t)
-        if t - detected_t >= detector.interval_s * (0.4 if tracker.has_newcomers else 1):
-            detected_t = t
-            background.compare(frame)
-            tracker.update(frame, detector.detect(t, frame, background, tracker.expected()))
-            background.learn(t, frame, tracker.expected())
-        view = None
-        if t - viewed_t >= _VIEW_EVERY_S:
-            view, viewed_t = fingerprint(background), t
-        people = tracker.people()
-        heads = finder.find(t, frame, background, people)
-        yield Sighting(
-            *(index, t, people.id, people.box, np.empty_like(people.box), *people[2:], *heads),
-            crops=cut(frame, heads.box, crop_side),
-            fingerprint=view,
-            frame=frame.copy() if keep_frames else None,
-        )

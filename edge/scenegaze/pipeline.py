@@ -1,164 +1,209 @@
-"""The whole job on the board: frames in, a record for each frame out."""
+"""The whole job on the board: frames in, a `Moment` for each frame out."""
 
-import logging
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
 
-from scenegaze.angles import FASTEST_MPS, WALKING_MPS, speed_mps, walk_deg
+from scenegaze import places
+from scenegaze.angles import BINS, FASTEST_MPS, WALKING_MPS, speed_mps, walk_deg
 from scenegaze.boxes import clipped
-from scenegaze.bundle import Bundle
-from scenegaze.calibration import LiveCalibration
-from scenegaze.camera import Camera
 from scenegaze.chain import summarise
-from scenegaze.config import Config
-from scenegaze.detect.choice import open_detector
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import require
 from scenegaze.estimator import Estimates, GazeEstimator
 from scenegaze.forest import CROP_SIDE
-from scenegaze.observer import Sighting, observe
+from scenegaze.geometry import Geometry
+from scenegaze.kit import NEW_VIEW, Kit
+from scenegaze.moment import Moment
+from scenegaze.observer import Observer, Sighting
 from scenegaze.priors import Priors
-from scenegaze.records import Frame, Person
-from scenegaze.view import SAME_VIEW, UNNAMED, View, similarity
-
-log = logging.getLogger(__name__)
+from scenegaze.records import Condition, Frame, Person
+from scenegaze.watch import ViewWatch
 
 _MAX_AHEAD_S = 0.5
 _STIRRING_MPS = 0.3  # below this, the direction of travel is only the box's jitter
 _GUESS = 0.13  # a direction picked blindly has a confidence of 0.125
-_MOVED_S = 10.0  # a van can fill the view for a while
-_REMEDY = "collect and train for this view, or give --new-view to use it here all the same"
+_GREY = "the picture is grey or dark, so heads are not judged until its colour is back"
 
 
 @dataclass
 class _Pending:
-    record: Frame
-    frame: np.ndarray | None
-    waiting: dict[int, tuple[Person, float]]  # by id, with the person's bearing
+    moment: Moment
+    waiting: dict[int, tuple[int, float]]  # by id, the person's row and bearing
 
-
-def _set_direction(person: Person, bearing_deg: float, *estimate: float) -> None:
-    yaw_deg, confidence, interval_deg = estimate
-    if confidence > _GUESS:
-        person.yaw_deg = round(yaw_deg, 1)
-        person.heading_deg = round(math.remainder(yaw_deg - bearing_deg, 360), 1)
-        person.confidence, person.interval_deg = round(confidence, 3), round(interval_deg, 1)
+    def set_direction(
+        self, row: int, bearing_deg: float, origin_deg: float, p: np.ndarray, *estimate: float
+    ) -> None:
+        """`p` is over yaw, from `origin_deg` on."""
+        self.moment.posterior[row], self.moment.origin_deg[row] = p, origin_deg - bearing_deg
+        person, (yaw_deg, confidence, interval_deg) = self.moment.record.people[row], estimate
+        if confidence > _GUESS:
+            person.yaw_deg = round(yaw_deg, 1)
+            person.heading_deg = round(math.remainder(yaw_deg - bearing_deg, 360), 1)
+            person.confidence, person.interval_deg = round(confidence, 3), round(interval_deg, 1)
+            person.method = "coarse" if self.moment.judged else "walking"
 
 
 class Pipeline:
-    """Everything that can be refused is refused here, before the first frame, except another view.
+    """A file that does not suit the bundle is refused; a `live` camera gets a condition instead.
 
     With `new_view`, a bundle's view and camera are set aside and only its forest and chain serve.
+    `tap`, if set, is given each sighting that was seen in a view that can be trusted.
     """
 
-    def __init__(self, config: Config, size: tuple[int, int], new_view: bool = False) -> None:
-        self._size, self._name = size, config.bundle
-        bundle = Bundle.load(config.bundle) if config.bundle else None
-        self._view = bundle.view if bundle and not new_view else None
-        if self._view:
-            self._check_camera(self._view, config)
-        self.detector = open_detector(config, bundle.method if bundle else None, str(self._name))
-        # The lag is shared between looking ahead for velocity and looking ahead for gaze.
-        self._ahead_s = min(config.lag_s / 2, _MAX_AHEAD_S)
-        self._estimator = GazeEstimator(bundle, config.lag_s - self._ahead_s) if bundle else None
-        self._walker = summarise(Priors.load().steady_state()[None])[0, 1:].tolist()
-        given = config.camera.given(size)
-        trained = bundle.calibration if bundle and not new_view else None
-        agrees = trained and all(
-            math.isclose(getattr(trained.camera, name), value, rel_tol=1e-3, abs_tol=1e-3)
-            for name, value in given.items()
-        )
-        self._trained_camera = trained.camera if trained and agrees else None
-        if trained and not agrees:
-            log.warning("[camera] differs from the bundle's calibration (%s), and is used", trained)
-        self._live = LiveCalibration(size, given)
-        self._matched_t: float | None = None
+    def __init__(self, kit: Kit, *, live: bool = False, new_view: bool = False) -> None:
+        self._live, self._new_view = live, new_view
+        self.observer = Observer(kit.detector, 0, CROP_SIDE)
+        self.stage_s = self.observer.stage_s
+        self.watch = ViewWatch(places.in_state_dir(kit.config, "view"))
+        self.tap: Callable[[Sighting], None] | None = None
+        self._geometry = Geometry(strict=not live)
         self._pending: deque[_Pending] = deque()
-
-    def _check_camera(self, view: View, config: Config) -> None:
-        require(
-            config.camera.name in (None, view.camera) or view.camera == UNNAMED,
-            f"{self._name} is for the camera '{view.camera}', not '{config.camera.name}'; "
-            + _REMEDY,
+        self._estimator: GazeEstimator | None = None
+        # A walker's head about their path, and the same with half of it in doubt.
+        path = Priors.load().steady_state()
+        spreads = np.array([path / path.sum(), (path / path.sum() + 1 / BINS) / 2])
+        self._walker, self._walker_at_night = zip(
+            spreads, *summarise(spreads)[:, 1:].T.tolist(), strict=True
         )
-        require(
-            view.same_shape(self._size),
-            "{} is for another view: its frames were {}x{}, and these are {}x{}; {}".format(
-                self._name, *view.size, *self._size, _REMEDY
-            ),
-        )
+        self._take_up(kit)
 
-    def _check_view(self, t: float, view: np.ndarray, trained: np.ndarray) -> None:
-        likeness = similarity(view, trained)
-        if likeness is None or likeness >= SAME_VIEW:
-            if self._matched_t is not None or likeness is not None:
-                self._matched_t = t
-        elif self._matched_t is None:
-            raise ScenegazeError(f"{self._name} is for another view than this video's; {_REMEDY}")
-        elif t - self._matched_t > _MOVED_S:
-            raise ScenegazeError(
-                f"the view has not been that of {self._name} since {self._matched_t:.0f} s, so "
-                f"the camera seems to have moved; {_REMEDY}"
-            )
+    def require_fit(self, kit: Kit) -> None:
+        if kit.bundle and not self._new_view and kit.bundle_id != self.kit.bundle_id:
+            self.watch.require_fit(kit.bundle.view, kit.path)
 
-    def run(
-        self, frames: Iterable[tuple[float, np.ndarray]], keep_frames: bool = False
-    ) -> Iterator[tuple[Frame, np.ndarray | None]]:
-        """Each frame's record, in order, with its picture if `keep_frames`."""
-        for seen in observe(frames, self.detector, self._ahead_s, CROP_SIDE, keep_frames):
-            if self._view and seen.fingerprint is not None:
-                self._check_view(seen.t, seen.fingerprint, self._view.fingerprint)
-            self._take(seen)
-            yield from self._finished()
+    def swap(self, kit: Kit) -> list[Moment]:
+        """Changes the config or the bundle between two frames. The tracks carry on."""
         if self._estimator:
             self._settle(self._estimator.flush())
-        yield from self._finished()
+        self._take_up(kit)
+        return self._finished()
 
-    def _camera(self, seen: Sighting) -> Camera:
-        if self._trained_camera:
-            return self._trained_camera
-        if self._live.wants(seen.t):
-            self._live.see(seen.t, seen.samples())
-        return self._live.camera
+    def _take_up(self, kit: Kit) -> None:
+        self.kit, config, bundle = kit, kit.config, kit.bundle
+        # The lag is shared between looking ahead for velocity and looking ahead for gaze.
+        ahead_s = min(config.lag_s / 2, _MAX_AHEAD_S)
+        self._estimator = GazeEstimator(bundle, config.lag_s - ahead_s) if bundle else None
+        self.observer.detector, self.observer.ahead_s = kit.detector, ahead_s
+        self.observer.masks = config.mask
+        view = bundle.view if bundle else None
+        self._needs_colour = not (config.camera.monochrome or (view and view.grey is True))
+        self._view = None if self._new_view else view
+        self.watch.use(self._view)
+        self._choose_camera()
+
+    def _choose_camera(self) -> None:
+        bundle = self.kit.bundle
+        holds = bundle and not self._new_view and self.watch.calibration_holds
+        self._geometry.use(self.kit.config.camera, bundle.calibration if bundle and holds else None)
+
+    def confirm(self) -> None:
+        """Takes the present view for the right one."""
+        self.watch.confirm()
+        self._geometry = Geometry(strict=not self._live)
+        self._choose_camera()
+
+    def see(self, t: float, frame: np.ndarray) -> list[Moment]:
+        """Takes a frame, and returns those whose directions are now final, in order."""
+        sightings = self.observer.see(t, frame)
+        started = perf_counter()
+        for seen in sightings:
+            self._take(seen)
+        self.stage_s["gaze"] += perf_counter() - started
+        return self._finished()
+
+    def flush(self) -> list[Moment]:
+        """The frames that are still waiting for later ones. More may be given afterwards."""
+        for seen in self.observer.flush():
+            self._take(seen)
+        if self._estimator:
+            self._settle(self._estimator.flush())
+        return self._finished()
+
+    def run(self, frames: Iterable[tuple[float, np.ndarray]]) -> Iterator[Moment]:
+        for t, frame in frames:
+            yield from self.see(t, frame)
+        yield from self.flush()
+
+    def _condition(self, seen: Sighting) -> tuple[Condition, str]:
+        watch = self.watch
+        if seen.thumbnail is not None:
+            watch.see(seen, self.kit.config.camera_name)
+            if self._view and not (self._live or watch.settled or self.kit.config.state_dir):
+                require(
+                    self._view.same_shape(seen.size),
+                    f"{self.kit.path} is for another view: its frames were "
+                    + "{}x{}, and these are {}x{}; ".format(*self._view.size, *seen.size)
+                    + NEW_VIEW,
+                )
+                require(
+                    not watch.doubtful,
+                    f"{self.kit.path} is for another view than this video's; {NEW_VIEW}",
+                )
+        if watch.condition != "ok":
+            return watch.condition, watch.detail
+        if self._geometry.problem:
+            return "geometry", self._geometry.problem
+        return ("grey", _GREY) if seen.grey and self._needs_colour else ("ok", "")
 
     def _take(self, seen: Sighting) -> None:
-        pending = _Pending(Frame(seen.index, seen.t, []), seen.frame, {})
-        self._pending.append(pending)
-        velocity = np.empty((0, 2))
-        if len(seen.id):
-            known = ~np.isnan(seen.rate[:, :1])
-            ground = self._camera(seen).ground(seen.box, np.where(known, seen.rate, 0), self._size)
-            known &= speed_mps(ground.velocity)[:, None] < FASTEST_MPS
-            velocity = ground.velocity * known
-            numbers = [clipped(box, self._size).round(1) for box in (seen.box, seen.head)]
-            numbers += [known, ground.bearing_deg]
-            numbers += [walk_deg(velocity).round(1), speed_mps(velocity)]
-            rows = np.column_stack(numbers).tolist()
-            for track, row in zip(seen.id.tolist(), rows, strict=True):
-                person = Person(track, tuple(row[:4]), tuple(row[4:8]))
-                pending.record.people.append(person)
-                measured, bearing, direction, speed = row[8:]
-                if measured:
-                    person.speed_mps = round(speed, 2)
-                    person.walk_deg = direction if speed > _STIRRING_MPS else None
-                if self._estimator:
-                    pending.waiting[track] = person, bearing
-                elif speed > WALKING_MPS:
-                    _set_direction(person, bearing, direction, *self._walker)
+        condition, detail = self._condition(seen)
+        steady = condition in ("ok", "grey") and not self.watch.doubtful
+        judged = steady and condition == "ok" and self._estimator is not None
+        if self.tap and condition != "grey" and not self.watch.doubtful:
+            self.tap(seen)
+        camera, count = self._geometry.camera(seen, learn=steady), len(seen.id)
+        moment = Moment(
+            Frame(seen.index, seen.t, [], bundle=self.kit.bundle_id),
+            *(seen.size, camera, condition, judged, seen.id, seen.box, seen.found, seen.visible),
+            posterior=np.full((count, BINS), 1 / BINS),
+            origin_deg=np.zeros(count),
+            place_m=np.empty((0, 2)),
+            picture=seen.frame,
+            detail=detail,
+        )
+        self._pending.append(pending := _Pending(moment, {}))
+        velocity = self._describe(seen, pending, steady) if count else np.empty((0, 2))
         if self._estimator:
-            self._settle(
-                self._estimator.update(seen.t, seen.id, seen.crops, velocity, seen.visible)
-            )
+            rows = np.s_[: count if judged else 0]
+            heads = seen.id[rows], seen.heads[rows], velocity[rows], seen.visible[rows]
+            self._settle(self._estimator.update(seen.t, *heads))
+
+    def _describe(self, seen: Sighting, pending: _Pending, steady: bool) -> np.ndarray:
+        """Adds the people to the record, and returns their velocities."""
+        moment = pending.moment
+        known = ~np.isnan(seen.rate[:, :1]) & steady
+        ground = moment.camera.ground(seen.box, np.where(known, seen.rate, 0), seen.size)
+        known &= speed_mps(ground.velocity)[:, None] < FASTEST_MPS
+        velocity, moment.place_m = ground.velocity * known, ground.place_m
+        numbers = [clipped(box, seen.size).round(1) for box in (seen.box, seen.head)]
+        numbers += [known, ground.bearing_deg, walk_deg(velocity).round(1), speed_mps(velocity)]
+        rows = np.column_stack(numbers).tolist()
+        for i, (track, row) in enumerate(zip(seen.id.tolist(), rows, strict=True)):
+            person = Person(track, tuple(row[:4]), tuple(row[4:8]))
+            moment.record.people.append(person)
+            measured, bearing, direction, speed = row[8:]
+            if measured:
+                person.speed_mps = round(speed, 2)
+                person.walk_deg = direction if speed > _STIRRING_MPS else None
+            if moment.judged:
+                pending.waiting[track] = i, bearing
+            elif speed > WALKING_MPS:
+                p, *sureness = self._walker if moment.condition == "ok" else self._walker_at_night
+                pending.set_direction(i, bearing, direction, p, direction, *sureness)
+        return velocity
 
     def _settle(self, estimates: Estimates) -> None:
-        by_time = {pending.record.t: pending for pending in self._pending}
-        for track, t, *estimate in estimates:
-            _set_direction(*by_time[t].waiting.pop(track), *estimate)
+        by_time = {pending.moment.record.t: pending for pending in self._pending}
+        spreads = estimates.origin_deg.tolist(), estimates.posterior
+        for (track, t, *estimate), origin_deg, p in zip(estimates, *spreads, strict=True):
+            by_time[t].set_direction(*by_time[t].waiting.pop(track), origin_deg, p, *estimate)
 
-    def _finished(self) -> Iterator[tuple[Frame, np.ndarray | None]]:
+    def _finished(self) -> list[Moment]:
+        done = []
         while self._pending and not self._pending[0].waiting:
-            done = self._pending.popleft()
-            yield done.record, done.frame
+            done.append(self._pending.popleft().moment)
+        return done

@@ -23,6 +23,11 @@ def previous_path(bundle: Path) -> Path:
     return bundle.with_name(f"{bundle.name}.previous")
 
 
+def undo_path(bundle: Path) -> Path:
+    """The bundle that was running before one that is still on trial."""
+    return bundle.with_name(f"{bundle.name}.undo")
+
+
 def control_path(config: Config, config_path: Path) -> Path:
     if config.state_dir:
         return Path(config.state_dir, "control")

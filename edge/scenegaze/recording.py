@@ -110,23 +110,26 @@ def is_recording(path: Path) -> bool:
     return path.is_dir() or path.suffix == SUFFIX
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, group: bool = False) -> None:
+    """For its owner alone, unless `group`."""
     require(folder.is_dir() or not folder.exists(), f"{folder} is a file; give a folder")
-    folder.mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o770 if group else 0o700, parents=True, exist_ok=True)
     require(os.access(folder, os.W_OK), f"{folder} is not writable; give another folder")
-    if all(path.suffix == SUFFIX for path in folder.iterdir()):  # never a folder with other uses
+    # Never a folder with other uses.
+    if not group and all(path.suffix == SUFFIX for path in folder.iterdir()):
         folder.chmod(0o700)
 
 
 class Writer:
     """Starts a new file in the folder. What `append` has returned from is on the disk."""
 
-    def __init__(self, folder: Path, header: Header) -> None:
+    def __init__(self, folder: Path, header: Header, group: bool = False) -> None:
+        mode = 0o640 if group else 0o600
         numbers = [int(p.stem) for p in recording_files(folder) if p.stem.isdecimal()]
         for number in itertools.count(max(numbers, default=0) + 1):
             self.path = folder / f"{number:06d}{SUFFIX}"
             try:
-                descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+                descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
                 break
             except FileExistsError:  # another collect took this number just now
                 continue

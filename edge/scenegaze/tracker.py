@@ -60,11 +60,11 @@ def _colours(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
 class Tracker:
     """Call `advance` on every frame, then `update` if the detector ran on it."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
+    def __init__(self, size: tuple[int, int], last_id: int = 0) -> None:
         self._size = size
         self._tracks = np.zeros(0, _TRACK)
         self._t = 0.0
-        self._last_id = 0
+        self.last_id = last_id
 
     def advance(self, t: float) -> None:
         dt, self._t = t - self._t, t
@@ -129,8 +129,8 @@ class Tracker:
         new = np.zeros(fresh.sum(), _TRACK)
         new["state"][:, 0], new["colours"], new["seen_t"] = value[fresh], colours[fresh], self._t
         new["spread"][:] = _MEASUREMENT_VAR, np.zeros(4), _START_RATE_VAR
-        new["id"] = self._last_id + 1 + np.arange(len(new))
-        self._last_id += len(new)
+        new["id"] = self.last_id + 1 + np.arange(len(new))
+        self.last_id += len(new)
         self._tracks = np.concatenate([tracks[tracks["confirmed"]], new])
 
     def _match(

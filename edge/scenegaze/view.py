@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from scenegaze.background import Background
 from scenegaze.errors import require, require_array
@@ -16,6 +17,7 @@ from scenegaze.sources.limits import MAX_SIDE_PX, MIN_SIDE_PX
 UNNAMED = "camera"  # the name of a camera that the config does not name
 GRID = (12, 16)
 SAME_VIEW = 0.55  # the least similarity of two fingerprints of one view
+_SAME_HALF = 0.9
 _CELL_PX = 10
 _FAINT = 0.02  # in log-brightness a pixel; weaker edges are as likely to be noise
 _MIN_CELLS = 12
@@ -53,6 +55,12 @@ def similarity(a: np.ndarray, b: np.ndarray) -> float | None:
     return float((u * v).sum() / np.sqrt((u * u).sum() * (v * v).sum()))
 
 
+def partly_same(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether one half is all but unchanged, as when a display in the other is rearranged."""
+    halves = np.s_[:6], np.s_[6:], np.s_[:, :8], np.s_[:, 8:]
+    return any((similarity(a[half], b[half]) or 0) >= _SAME_HALF for half in halves)
+
+
 def shows_image_circle(picture: np.ndarray) -> bool:
     """Whether the picture is a fisheye's: a bright disc that ends sharply in black corners."""
     lit = (picture.max(2) > _DARK).astype(np.uint8)
@@ -74,6 +82,7 @@ class View:
     camera: str
     size: tuple[int, int]
     fingerprint: np.ndarray
+    grey: bool | UnsetType = UNSET  # stored only if true
 
     def __post_init__(self) -> None:
         require_array("fingerprint", self.fingerprint, np.int8, (*GRID, 2))

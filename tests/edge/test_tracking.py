@@ -6,13 +6,17 @@ from scenegaze.detect import mosaic
 from scenegaze.detect.base import Detections
 from scenegaze.detect.motion import MotionDetector
 from scenegaze.heads import cut
-from scenegaze.observer import observe
+from scenegaze.observer import Observer
 from scenegaze.tracker import Tracker
 from scenegaze_trainer.simulate import Street
 
 WALL = (
     np.random.default_rng(0).integers(120, 170, (30, 40, 3), np.uint8).repeat(12, 0).repeat(12, 1)
 )
+
+
+def observe(frames, *settings):
+    return Observer(*settings).run(frames)
 
 
 def with_figure(x, gain=1.0):

@@ -8,7 +8,7 @@ _KINDS = {
     "rpicam": r"rpicam(?::\d)?",
     "argus": r"argus(?::\d)?",
     "gst": r"gst:.*",
-    "unknown": r"\w+://.*",
+    "unknown": r"\w+://.*|\$\{\w+\}",  # or wholly a secret
 }
 
 

@@ -15,14 +15,19 @@ from scenegaze.sources.limits import FPS_RANGE, require_size
 log = logging.getLogger(__name__)
 
 
+def quieten_opencv() -> None:
+    """Its errors are reported here instead, and without a camera's password."""
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # OpenCV 5 moved it
+
+
 class VideoFile:
     """Yields (seconds from the start, BGR frame) once, for every frame. `fps` overrides the
     file's clock. Each frame is decoded over the one before, so copy any that you keep."""
 
     def __init__(self, path: Path, fps: float | None = None, threads: int = 1) -> None:
         require(path.is_file(), f"{path} is not a file; give the path of a video")
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # errors are reported here instead
-        getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # silent; OpenCV 5 moved it
+        quieten_opencv()
         self.path = path
         # An absolute path, so that FFmpeg never takes the name for a URL.
         self._capture = cv2.VideoCapture(
@@ -46,6 +51,9 @@ class VideoFile:
         )
         self.frames = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))  # only a claim
 
+    def close(self) -> None:
+        self._capture.release()
+
     def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
         found, frame, count, t = True, self._first, 0, 0.0
         last_stamp = math.nan
@@ -61,7 +69,7 @@ class VideoFile:
             yield round(t, 6), frame
             count += 1
             found, frame = self._capture.read(frame)
-        self._capture.release()
+        self.close()
         if count < 0.95 * self.frames - 2:
             log.warning(
                 "%s ended after %d of the %d frames that it claims; it may be cut short",

@@ -1,0 +1,72 @@
+"""Two quick measures of a whole picture: whether it has colour, and whether it has shifted."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from scenegaze.background import Background
+from scenegaze.view import fingerprint
+
+SIZE = (96, 64)
+_TINT = 6  # grey levels by which a channel must stray to count as colour
+_GREY_SHARE, _COLOUR_SHARE = 0.001, 0.004
+_GLANCE_S = 1.0
+_SLACK_PX = 1  # a pole sways this much
+_TAPER = [np.minimum(1, np.minimum(np.arange(n), np.arange(n)[::-1]) / (0.12 * n)) for n in SIZE]
+_WINDOW = np.outer(_TAPER[1], _TAPER[0]).astype(np.float32)
+
+
+class Overlap(NamedTuple):
+    """Heights of the phase correlation, which is 1 for equal pictures and under 0.1 by chance."""
+
+    in_place: float
+    shifted: float
+
+
+def thumbnail(picture: np.ndarray) -> np.ndarray:
+    """Held in memory only."""
+    double = cv2.resize(picture, (2 * SIZE[0], 2 * SIZE[1]))
+    return cv2.resize(double, SIZE, interpolation=cv2.INTER_AREA)
+
+
+def coloured_share(thumb: np.ndarray) -> float:
+    """The part that has a colour other than the one tint that infrared leaves on everything."""
+    mean = np.array(cv2.mean(thumb)[:3]) + 1
+    balance = np.diag(mean.mean() / mean)
+    stray = cv2.transform(thumb.astype(np.float32), [[1, -1, 0], [0, -1, 1]] @ balance)
+    return np.count_nonzero(np.abs(stray) > _TINT) / stray.size
+
+
+class Glances:
+    """Looks at the whole picture now and then."""
+
+    def __init__(self) -> None:
+        self.grey = False
+        self._t, self._count = -np.inf, 0
+
+    def take(self, t: float, background: Background) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """A thumbnail and a fingerprint, each when it is due."""
+        if t - self._t < _GLANCE_S - 1e-6:
+            return None, None
+        self._t, self._count, thumb = t, self._count + 1, thumbnail(background.now)
+        self.grey = coloured_share(thumb) < (_COLOUR_SHARE if self.grey else _GREY_SHARE)
+        return thumb, fingerprint(background) if self._count % 2 else None
+
+
+def phases(thumb: np.ndarray) -> np.ndarray:
+    """The spectrum without its strengths, so that neither brightness nor contrast matters."""
+    light = cv2.log(cv2.cvtColor(thumb, cv2.COLOR_BGR2GRAY) + np.float32(20))
+    spectrum = cv2.dft((light - cv2.mean(light)[0]) * _WINDOW, flags=cv2.DFT_COMPLEX_OUTPUT)
+    waves = spectrum.view(np.complex64)[..., 0]
+    return waves / (np.abs(waves) + np.float32(1e-3))
+
+
+def overlap(a: np.ndarray, b: np.ndarray) -> Overlap:
+    """Of two results of `phases`. Whatever has stayed put adds to `in_place`, however the rest
+    has been rearranged."""
+    cross = (a * b.conj())[..., None].view(np.float32)
+    surface = cv2.idft(cross, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)
+    near = np.ix_(*[np.arange(-_SLACK_PX, _SLACK_PX + 1)] * 2)
+    in_place, surface[near] = float(surface[near].max()), 0
+    return Overlap(in_place, float(surface.max()))

@@ -1,0 +1,1 @@
+"""`scenegaze run`: the loop that joins a source, the pipeline and the sinks, and keeps it up."""

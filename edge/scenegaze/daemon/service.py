@@ -1,0 +1,150 @@
+"""Sets the loop up with its control socket, its metrics and its watch on the config."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from scenegaze import control, places
+from scenegaze.clock import Clock
+from scenegaze.config import Config
+from scenegaze.daemon.loop import Loop
+from scenegaze.daemon.reloading import Reloader
+from scenegaze.errors import ScenegazeError, require
+from scenegaze.health import Status, temperature_c
+from scenegaze.kit import load_first_kit
+from scenegaze.moment import Moment
+from scenegaze.secrets import redact
+from scenegaze.sources.choice import Source, open_source
+from scenegaze.sources.live import LiveSource
+
+_PICTURES_S = 5.0  # after a request, for how long pictures are kept beside their records
+_PICTURE_WAIT_S = 4.0
+
+
+@cache
+def _version() -> str:
+    return version("scenegaze")
+
+
+class Service:
+    """What other threads may ask of a loop."""
+
+    def __init__(self, loop: Loop, reloader: Reloader) -> None:
+        self._loop, self._reloader = loop, reloader
+        self._latest: tuple[Moment, dict[int, str]] | None = None
+        self._pictured = threading.Event()
+        loop.viewers.append(self._see)
+
+    def _see(self, moment: Moment) -> None:
+        if moment.picture is not None:
+            self._latest = moment, dict(self._loop.audience.looking)
+            self._pictured.set()
+
+    def status(self) -> Status:
+        loop, now = self._loop, time.monotonic()
+        camera = loop.source if isinstance(loop.source, LiveSource) else None
+        dropped = {"camera": camera.dropped if camera else 0, **loop.sinks.dropped()}
+        if keeper := loop.keeper:
+            dropped["recording"] = keeper.dropped
+        problems = {**self._reloader.problems, **loop.audience.problems, **loop.sinks.problems()}
+        return Status(
+            version=_version(),
+            run=loop.run_id,
+            site=loop.config.site,
+            camera=loop.config.camera_name,
+            source=redact(loop.config.source or ""),
+            config_revision=loop.config.revision,
+            bundle=loop.pipeline.kit.bundle_id,
+            uptime_s=round(now - loop.started_at, 1),
+            state=loop.state or "no_camera",
+            detail=camera.problem if camera and loop.state is None else loop.detail,
+            frames=loop.frames,
+            fps=round(loop.fps, 2),
+            frame_age_s=round(now - loop.frame_at, 2) if loop.frames else None,
+            people=loop.people,
+            reconnects=camera.reconnects if camera else 0,
+            dropped=dropped,
+            stage_s=dict(loop.pipeline.stage_s),
+            temperature_c=temperature_c(),
+            clock_synced=loop.clock.synced,
+            recording=keeper.state if keeper else "off",
+            problems={part: redact(problem) for part, problem in problems.items()},
+            view=loop.pipeline.watch.present,
+        )
+
+    def reload(self) -> Status:
+        self._reloader.reload()
+        return self.status()
+
+    def confirm(self) -> Status:
+        self._loop.call(self._loop.confirm)
+        return self.status()
+
+    def picture(self) -> control.Picture:
+        loop = self._loop
+        if time.monotonic() > loop.pictures_until or loop.state == "no_camera":
+            self._pictured.clear()
+        loop.pictures_until = max(loop.pictures_until, time.monotonic() + _PICTURES_S)
+        if not (self._pictured.wait(_PICTURE_WAIT_S + loop.config.lag_s) and self._latest):
+            raise ScenegazeError(f"there is no picture: {self.status().detail or 'try again'}")
+        return control.Picture.of(*self._latest)
+
+
+def _claim(config: Config, path: Path | None, stack: ExitStack) -> Path | None:
+    """Makes the daemon's folder, and returns the place of its control socket if it gets one."""
+    if not (config.state_dir or path):
+        return None
+    socket = places.control_path(config, path or Path())
+    socket.parent.mkdir(0o700, parents=True, exist_ok=True)
+    if config.state_dir:
+        held = stack.enter_context(control.claimed(socket))
+        require(held, f"another daemon is using {config.state_dir}; stop it, or set another")
+        return socket
+    folder = socket.parent.lstat()
+    private = folder.st_uid == os.getuid() and not folder.st_mode & 0o077
+    # Several files may be run with one config at once; the first of them answers.
+    return socket if private and stack.enter_context(control.claimed(socket)) else None
+
+
+def _clock(source: Source, start_time: float | None) -> Clock:
+    """A file that is not told when it was filmed is taken to have ended when it was saved."""
+    if isinstance(source, LiveSource):
+        require(start_time is None, "--start-time is for files; a camera's records get the time")
+        return Clock(time.time(), False)
+    if start_time is None:
+        return Clock(source.path.stat().st_mtime - source.frames / source.fps, False)
+    return Clock(start_time, True)
+
+
+@contextmanager
+def started(
+    read: Callable[[], Config],
+    path: Path | None = None,
+    start_time: float | None = None,
+    new_view: bool = False,
+) -> Iterator[Loop]:
+    """A daemon that is ready to `run`. `read` gives the config, which is at `path` if in a file."""
+    config = read()
+    with ExitStack() as stack:
+        socket = _claim(config, path, stack)
+        source = stack.enter_context(closing(open_source(config)))
+        loop = Loop(load_first_kit(config, new_view), source, _clock(source, start_time), new_view)
+        stack.callback(loop.close)
+        reloader = Reloader(loop, path, read, new_view)
+        service, ended = Service(loop, reloader), threading.Event()
+        if socket:
+            requests = "status", "reload", "confirm", "picture"
+            stack.enter_context(control.serve(socket, {r: getattr(service, r) for r in requests}))
+        if config.metrics:
+            from scenegaze import metrics
+
+            stack.enter_context(metrics.serve(config.metrics, service.status))
+        if loop.live or config.state_dir:  # a plain file is judged by one model throughout
+            threading.Thread(target=reloader.watch, args=(ended,), daemon=True).start()
+            stack.callback(ended.set)
+        yield loop

@@ -1,0 +1,81 @@
+"""What a pipeline runs with. It is slow to load, so a daemon loads the next beside the last."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from scenegaze import places
+from scenegaze.bundle import Bundle
+from scenegaze.config import Config
+from scenegaze.detect.base import Detector
+from scenegaze.detect.choice import open_detector
+from scenegaze.errors import ScenegazeError, describe_error, require
+from scenegaze.heads import Method
+from scenegaze.view import UNNAMED
+
+log = logging.getLogger(__name__)
+
+NEW_VIEW = "collect and train for this view, or give --new-view to use it here all the same"
+
+
+@dataclass(frozen=True, eq=False)
+class Kit:
+    """`problem` is why the bundle that should be running is not."""
+
+    config: Config
+    path: Path | None
+    bundle: Bundle | None
+    bundle_id: str | None
+    detector: Detector
+    problem: str = ""
+
+
+def load_kit(config: Config, new_view: bool = False, last: Kit | None = None) -> Kit:
+    """Keeps the detector of `last` if it would be the same, so that nobody's track is lost."""
+    path = places.bundle_path(config)
+    return _load(
+        config, path if config.bundle or (path and path.exists()) else None, new_view, last
+    )
+
+
+def load_first_kit(config: Config, new_view: bool) -> Kit:
+    """Falls back on the last good bundle. A service then falls back on none, because it must be
+    up for another to be pushed."""
+    try:
+        return load_kit(config, new_view)
+    except (ScenegazeError, OSError) as error:
+        problem, path = describe_error(error), places.bundle_path(config)
+        spares: list[Path | None] = (
+            [places.undo_path(path), places.previous_path(path)] if path else []
+        )
+        for spare in spares + [None] * (not config.bundle):
+            try:
+                kit = _load(config, spare, new_view, None, problem)
+            except (ScenegazeError, OSError):
+                continue
+            log.warning("%s; running with %s instead", problem, spare or "no bundle")
+            return kit
+        raise
+
+
+def _load(
+    config: Config, path: Path | None, new_view: bool, last: Kit | None, problem: str = ""
+) -> Kit:
+    bundle = Bundle.load(path) if path else None
+    if bundle and bundle.view and not new_view:
+        require(
+            config.camera.name in (None, bundle.view.camera) or bundle.view.camera == UNNAMED,
+            f"{path} is for the camera '{bundle.view.camera}', not '{config.camera.name}'; "
+            + NEW_VIEW,
+        )
+    method = bundle.method if bundle else None
+    keys = "detector", "onnx", "model_dir", "threads"
+    if (
+        last
+        and all(getattr(config, key) == getattr(last.config, key) for key in keys)
+        and method in (None, Method(last.detector.name))
+    ):
+        detector = last.detector
+    else:
+        detector = open_detector(config, method, str(path))
+    return Kit(config, path, bundle, bundle.id if bundle else None, detector, problem)

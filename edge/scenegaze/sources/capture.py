@@ -1,0 +1,77 @@
+"""One connection to a network or USB camera, through OpenCV."""
+
+import os
+import time
+from collections.abc import Generator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from scenegaze.config import CaptureConfig
+from scenegaze.errors import ScenegazeError, require
+
+# Each frame, with the camera's own time if it keeps one. It ends only by raising.
+Feed = Generator[tuple[np.ndarray, float | None], None, None]
+
+_OPEN_MS, _READ_MS = 5000, 3000
+_FIRST_READS = 4  # the first picture waits for a key frame
+# TCP, because lost UDP packets smear the picture. Without the short look, opening takes 5 s.
+_FFMPEG = "rtsp_transport;tcp|analyzeduration;500000|protocol_whitelist;rtsp,rtp,http,https,tcp,tls"
+
+
+def stream_feed(url: str, threads: int) -> Feed:
+    os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", _FFMPEG)
+    scheme, _, rest = url.partition(":")
+    settings = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _READ_MS]
+    settings += [cv2.CAP_PROP_N_THREADS, threads]
+    capture = cv2.VideoCapture(f"{scheme.lower()}:{rest}", cv2.CAP_FFMPEG, settings)
+    try:
+        require(capture.isOpened(), "cannot be opened; check its address, password and network")
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        is_rtsp = scheme.lower().startswith("rtsp")
+        # Motion JPEG over HTTP has no clock, and FFmpeg makes one up. Other HTTP streams come in
+        # pieces, faster than they were filmed.
+        is_jpeg = capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
+        timed = is_rtsp or not is_jpeg or capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1
+        started = None
+        for frame in _frames(capture):
+            stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            if timed and not is_rtsp:
+                started = started or time.monotonic() - stamp
+                time.sleep(min(max(0, started + stamp - time.monotonic()), 1))
+            yield frame, stamp if timed else None
+    finally:
+        capture.release()
+
+
+def v4l2_feed(device: str, wanted: CaptureConfig, fps: float | None) -> Feed:
+    os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(_READ_MS // 1000))
+    path = Path(f"/dev/video{device}" if device.isdigit() else device)
+    require(path.exists(), "does not exist; check the camera's cable")
+    require(os.access(path, os.R_OK | os.W_OK), "is closed to this user; join the group 'video'")
+    capture = cv2.VideoCapture(str(path), cv2.CAP_V4L2)
+    try:
+        require(capture.isOpened(), "cannot be opened; another program may be using it")
+        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # USB 2 is too slow raw
+        capture.set(cv2.CAP_PROP_FRAME_WIDTH, wanted.width)
+        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, wanted.height)
+        if fps:
+            capture.set(cv2.CAP_PROP_FPS, fps)
+        yield from ((frame, None) for frame in _frames(capture))
+    finally:
+        capture.release()
+
+
+def _frames(capture: cv2.VideoCapture) -> Generator[np.ndarray, None, None]:
+    reads = (capture.read() for _ in range(_FIRST_READS))
+    frame = next((frame for found, frame in reads if found), None)
+    if frame is None:
+        raise ScenegazeError("opens but gives no frames; check its format and its cable")
+    while True:
+        yield frame
+        asked = time.monotonic()
+        found, frame = capture.read()
+        # After a timeout, FFmpeg hands over what its decoder still held as if it were new.
+        stalled = time.monotonic() - asked >= _READ_MS / 1000
+        require(found and not stalled, "has stopped sending frames")

@@ -1,0 +1,121 @@
+"""A camera that is read on its own thread, reconnected for ever, and never far behind."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from scenegaze.errors import ScenegazeError, describe_error, require
+from scenegaze.secrets import redact
+from scenegaze.sources.capture import Feed
+from scenegaze.sources.limits import require_size
+
+log = logging.getLogger(__name__)
+
+_BURST_S = 0.3  # a network bunches frames; a reader who is further behind skips to the newest
+_HELD_BYTES = 48 << 20
+_LATE_S = 3.0  # frames this far behind their stream's clock are old ones from a buffer
+_DRIFT = 0.01  # how much slower than ours a camera's clock may run
+_RETRY_S = (0.25, 2.0)
+_STUCK_S, _MOST_STUCK = 30.0, 4  # a driver can hang past every timeout; its thread is abandoned
+_CLOSE_S = 6.0
+
+
+class LiveSource:
+    """`t` is `time.monotonic()` less `origin`. Frames come at `fps` or less.
+
+    problem: why there are no frames. dropped: the frames that the reader was too slow for.
+    """
+
+    def __init__(
+        self, name: str, connect: Callable[[], Feed], fps: float | None, origin: float
+    ) -> None:
+        self.name, self.fps, self._connect, self.origin = redact(name), fps, connect, origin
+        self.problem = f"{self.name} has not sent a frame yet"
+        self.dropped = self.reconnects = 0
+        self.decode_s = 0.0
+        self._held: deque[tuple[float, float, np.ndarray]] = deque()  # arrival, t and frame
+        self._arrived, self._closed = threading.Condition(), threading.Event()
+        self._t = self._due_t = self.now()
+        self._threads: list[threading.Thread] = []
+        self._start()
+
+    def now(self) -> float:
+        return time.monotonic() - self.origin
+
+    def _start(self) -> None:
+        self._stirred_t = self.now()
+        self._threads.append(threading.Thread(target=self._keep_connected, daemon=True))
+        self._threads[-1].start()
+
+    def _is_wanted(self) -> bool:
+        return not self._closed.is_set() and threading.current_thread() is self._threads[-1]
+
+    def _keep_connected(self) -> None:
+        retry_s, said = _RETRY_S[0], ""
+        while self._is_wanted():
+            before_t = self._t
+            try:
+                with closing(self._connect()) as feed:
+                    self._follow(feed)
+            except (ScenegazeError, OSError, cv2.error) as error:
+                self.problem = redact(f"{self.name} {describe_error(error)}")
+                if self._t > before_t:
+                    retry_s, said, self.reconnects = _RETRY_S[0], "", self.reconnects + 1
+                if self.problem != said:
+                    log.warning("%s; trying again", said := self.problem)
+            self._stirred_t = self.now()
+            self._closed.wait(retry_s)
+            retry_s = min(2 * retry_s, _RETRY_S[1])
+
+    def _follow(self, feed: Feed) -> None:
+        offset, last_stamp = math.inf, -math.inf
+        for frame, stamp in feed:
+            if not self._is_wanted():
+                return
+            require_size("the picture", (frame.shape[1], frame.shape[0]))
+            t = arrival = self.now()
+            if stamp is not None and stamp > last_stamp:
+                # The quickest frame so far ties the camera's clock to ours.
+                offset = min(offset + _DRIFT * (arrival - self._stirred_t), arrival - stamp)
+                t, last_stamp = stamp + offset, stamp
+                require(arrival - t < _LATE_S, "has fallen behind; use a smaller stream")
+            self.decode_s = time.thread_time()
+            self._stirred_t, self._t = arrival, max(t, self._t + 1e-3)
+            if self.fps:
+                if self._t < self._due_t - 0.25 / self.fps:
+                    continue
+                self._due_t = max(self._due_t, self._t - 0.5 / self.fps) + 1 / self.fps
+            with self._arrived:
+                self._held.append((arrival, round(self._t, 6), frame))
+                self._skip_ahead()
+                self._arrived.notify()
+
+    def _skip_ahead(self) -> None:
+        held = self._held
+        if self.now() - held[0][0] > _BURST_S or len(held) * held[0][2].nbytes > _HELD_BYTES:
+            while len(held) > 1:
+                held.popleft()
+                self.dropped += 1
+
+    def read(self, wait_s: float) -> tuple[float, np.ndarray] | None:
+        """The next frame, or None if none comes in time."""
+        with self._arrived:
+            if self._arrived.wait_for(lambda: self._held, wait_s):
+                self._skip_ahead()
+                return self._held.popleft()[1:]
+        if self.now() - self._stirred_t > _STUCK_S:
+            self._threads = [t for t in self._threads[:-1] if t.is_alive()] + self._threads[-1:]
+            if len(self._threads) < _MOST_STUCK:
+                self._start()
+        return None
+
+    def close(self) -> None:
+        self._closed.set()
+        self._threads[-1].join(_CLOSE_S)
