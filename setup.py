@@ -10,7 +10,8 @@ from setuptools import Extension, setup
 CHECKED = os.environ.get("SCENEGAZE_CHECKED") == "1"
 # No -march: one wheel must run on any CPU of its architecture. No fused multiply-add, so that
 # ARM and x86 round alike. The last two flags only let loops over floats become vector code.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS += ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
 if "gcc" in os.environ.get("CC", sysconfig.get_config_var("CC")):
     # GCC would otherwise unroll the 16-lane loops before it vectorises them: half the speed.
     FLAGS += ["-fno-loop-unroll-and-jam", "--param=max-completely-peel-times=15"]

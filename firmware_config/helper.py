@@ -36,11 +36,9 @@ def _requirements(without: str) -> list[str]:
 def libraries(system_python: str, origin: str) -> None:
     """Installs from a folder of wheels, offline, or else from a clone and the package index."""
     folder = Path(origin).resolve()
-    own = [folder] if (folder / "pyproject.toml").is_file() else [*folder.glob("scenegaze-*.whl")]
-    if len(own) != 1:
-        sys.exit(f"scenegaze: error: {folder} must hold one scenegaze wheel, and has {len(own)}")
-    offline = [] if own[0].is_dir() else ["--no-index", "--find-links", str(folder)]
-    pip = [f"{wheel}/pip" for wheel in folder.glob("pip-*.whl")][:1] or ["-m", "pip"]
+    is_clone = (folder / "pyproject.toml").is_file()
+    offline = [] if is_clone else ["--no-index", "--find-links", str(folder)]
+    pip = [f"{wheel}/pip" for wheel in sorted(folder.glob("pip-*.whl"))][:1] or ["-m", "pip"]
     if (
         len(pip) > 1
         and subprocess.run([sys.executable, "-m", "ensurepip"], capture_output=True).returncode
@@ -51,7 +49,8 @@ def libraries(system_python: str, origin: str) -> None:
         quiet = "--quiet", "--no-cache-dir", "--disable-pip-version-check"
         isolated = ["--isolated"] if offline else []
         if subprocess.run([sys.executable, "-I", *pip, *isolated, *quiet, *arguments]).returncode:
-            advice = "build the kit for this Python" if offline else "check the network and gcc"
+            kit = "use a kit for Python {}.{} on this processor".format(*sys.version_info)
+            advice = kit if offline else "check the network, and that gcc and python3-dev are there"
             sys.exit(f"scenegaze: error: pip failed, as it says above; {advice}")
 
     # pip does not know that the GPU build is onnxruntime, and would write the CPU's over it.
@@ -65,10 +64,11 @@ def libraries(system_python: str, origin: str) -> None:
         settings.write_text(settings.read_text().replace("packages = false", "packages = true"))
 
     with tempfile.TemporaryDirectory() as scratch:
-        if not offline:  # a copy, because building would leave root's files in the clone
+        own = "scenegaze"
+        if is_clone:  # a copy, because building would leave root's files in the clone
             ignored = shutil.ignore_patterns(".*", "build", "dist", "*.so")
-            own = [shutil.copytree(folder, Path(scratch, "clone"), ignore=ignored)]
-        run_pip("install", *offline, "--force-reinstall", "--no-deps", str(own[0]))
+            own = shutil.copytree(folder, f"{scratch}/clone", ignore=ignored)
+        run_pip("install", *offline, "--force-reinstall", "--no-deps", own)
     has_gpu = bool(in_venv or brought or in_system)
     needs = ["pip", *brought] if offline and len(pip) == 1 else brought
     needs += _requirements(without="onnxruntime" if has_gpu else "scenegaze")
@@ -85,7 +85,7 @@ def models(target: str, origin: str) -> None:
     from scenegaze.detect.runtime import Network
 
     folder = Path(target)
-    for model in getattr(models, "ALL", [models.YOLOX_NANO]):
+    for model in models.ALL:
         if origin:
             model.read(Path(origin))
         models.fetch(model, folder, Path(origin).resolve().as_uri() if origin else None)

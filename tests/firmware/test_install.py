@@ -49,7 +49,7 @@ def test_each_camera_gets_a_config_from_its_profile(board):
     assert (door.source, door.capture.width) == (SOURCE, 1280)
     assert (door.state_dir, door.stdout) == (str(board.state("door")), False)
     assert re.fullmatch(r".+-door-[0-9a-f]{4}", door.camera.name)
-    for model in getattr(models, "ALL", [models.YOLOX_NANO]):
+    for model in models.ALL:
         assert model.matches((board.root / main.model_dir / model.name).read_bytes())
     enabled = board.root.glob("etc/systemd/system/multi-user.target.wants/*")
     assert sorted(link.name for link in enabled) == [

@@ -1,0 +1,43 @@
+"""Shows that an aarch64 Python and this one give the same answers on the same crops.
+
+python tools/arm_parity.py ARM_PYTHON BUNDLE...
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from scenegaze import Bundle
+from scenegaze.angles import wrap_deg
+from scenegaze.fleet.known_answers import Answers, answer, require_same, synthetic_tracks
+
+PEOPLE = 200
+
+
+def answers(bundle: str) -> Answers:
+    return answer(Bundle.load(bundle), synthetic_tracks(PEOPLE))
+
+
+def main(arm_python: str, *bundles: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([arm_python, __file__, "--guest", folder, *bundles], check=True)
+        for number, bundle in enumerate(bundles):
+            here, there = answers(bundle), Answers(**np.load(f"{folder}/{number}.npz"))
+            require_same(there, here)
+            worst = np.abs(wrap_deg(there.estimates[:, 0] - here.estimates[:, 0])).max()
+            print(
+                f"{Path(bundle).name}: the same {here.leaves.size:,} leaves on "
+                f"{len(here.leaves):,} crops, and directions within {worst:.1g}°"
+            )
+
+
+def guest(folder: str, *bundles: str) -> None:
+    for number, bundle in enumerate(bundles):
+        np.savez(f"{folder}/{number}.npz", **vars(answers(bundle)))
+
+
+if __name__ == "__main__":
+    guest(*sys.argv[2:]) if sys.argv[1] == "--guest" else main(*sys.argv[1:])
