@@ -10,12 +10,8 @@ from scenegaze import places
 from scenegaze.config import Config, load_config
 from scenegaze.control import Control, NotRunningError
 from scenegaze.errors import ScenegazeError, require
+from scenegaze.fleet.commands import CONFIG_FOLDER
 from scenegaze.health import Status
-
-CONFIG_FOLDER = "/etc/scenegaze"
-CONFIG_HELP = (
-    f"a camera's config, or a folder of them (default $SCENEGAZE_CONFIG, or {CONFIG_FOLDER})"
-)
 
 
 @dataclass(frozen=True)
