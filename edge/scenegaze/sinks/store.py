@@ -1,5 +1,6 @@
 """The event store: every record but frames, kept in STATE_DIR/events for `pull` and `report`."""
 
+import errno
 import gzip
 import os
 import re
@@ -90,14 +91,16 @@ class EventStore(NumberedFiles):
         return path
 
     def _compress(self, path: Path) -> bool:
-        """False if there is no room, in which case the file stays as it is."""
+        """A file that cannot be compressed stays as it is. False if that is for lack of room."""
         packed = path.with_suffix(".jsonl.gz")
         try:
             if not packed.exists():
                 data = gzip.compress(path.read_bytes(), 6, mtime=0)
                 write_atomically(packed, data, before_rename=_open_to_group)
             path.unlink()
-        except OSError:
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                return True
             # A spare given up is won back several times over, unless what is freed goes to
             # another writer or to root. So a second is given up only if the first helped.
             if not self._may_release:
