@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -30,21 +31,45 @@ def motion():
 
 
 @pytest.fixture(scope="session")
-def archives(tmp_path_factory):
-    """train.npz and test.npz, of different people, and joint.gaze learned from the first."""
-    folder = tmp_path_factory.mktemp("archives")
-    np.savez(folder / "train.npz", **cartoon_tracks(1, 160))
-    np.savez(folder / "test.npz", **cartoon_tracks(2, 40))
-    command("train", folder / "train.npz", "--out", folder / "joint.gaze")
+def made_once(tmp_path_factory):
+    """Gives a folder that `make` has filled, once for all workers. Tests only read it.
+    $SCENEGAZE_TEST_CACHE keeps these folders from one run to the next."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    base = Path(os.environ.get("SCENEGAZE_TEST_CACHE") or base)
+
+    def folder(name, make):
+        (base / name).mkdir(parents=True, exist_ok=True)
+        with (base / f"{name}.lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not os.fstat(lock.fileno()).st_size:
+                make(base / name)
+                lock.write("made")
+        return base / name
+
     return folder
 
 
 @pytest.fixture(scope="session")
-def street(tmp_path_factory):
+def archives(made_once):
+    """train.npz and test.npz, of different people, and joint.gaze learned from the first."""
+
+    def make(folder):
+        np.savez(folder / "train.npz", **cartoon_tracks(1, 160))
+        np.savez(folder / "test.npz", **cartoon_tracks(2, 40))
+        command("train", folder / "train.npz", "--out", folder / "joint.gaze")
+
+    return made_once("archives", make)
+
+
+@pytest.fixture(scope="session")
+def street(made_once):
     """long.mp4, its recording and street.gaze; short.mp4 shows other people."""
-    folder = tmp_path_factory.mktemp("street")
-    Street(1, 70).write(folder / "long.mp4")
-    Street(2, 12).write(folder / "short.mp4")
-    command("collect", folder / "long.mp4", "--out", folder / "recording")
-    command("train", folder / "recording", "--out", folder / "street.gaze", "--recipe", "paper")
-    return folder
+
+    def make(folder):
+        Street(1, 70).write(folder / "long.mp4")
+        Street(2, 12).write(folder / "short.mp4")
+        command("collect", folder / "long.mp4", "--out", folder / "recording")
+        command("train", folder / "recording", "--out", folder / "street.gaze", "--recipe", "paper")
+
+    return made_once("street", make)

@@ -13,6 +13,8 @@ _TINT = 6  # grey levels by which a channel must stray to count as colour
 _GREY_SHARE, _COLOUR_SHARE = 0.001, 0.004
 _GLANCE_S = 1.0
 _SLACK_PX = 1  # a pole sways this much
+_TURNS = [(sign * deg, 1.0) for deg in (3, 5, 8, 11, 15) for sign in (1, -1)]
+_TURNS += [(0, zoom**sign) for zoom in (1.06, 1.12, 1.2, 1.3) for sign in (1, -1)]
 _TAPER = [np.minimum(1, np.minimum(np.arange(n), np.arange(n)[::-1]) / (0.12 * n)) for n in SIZE]
 _WINDOW = np.outer(_TAPER[1], _TAPER[0]).astype(np.float32)
 
@@ -70,3 +72,11 @@ def overlap(a: np.ndarray, b: np.ndarray) -> Overlap:
     near = np.ix_(*[np.arange(-_SLACK_PX, _SLACK_PX + 1)] * 2)
     in_place, surface[near] = float(surface[near].max()), 0
     return Overlap(in_place, float(surface.max()))
+
+
+def turned_overlap(a: np.ndarray, thumb: np.ndarray) -> float:
+    """The highest peak that any roll or zoom of `thumb` reaches with the phases `a`."""
+    centre = (SIZE[0] - 1) / 2, (SIZE[1] - 1) / 2
+    turns = (cv2.getRotationMatrix2D(centre, *turn) for turn in _TURNS)
+    views = (cv2.warpAffine(thumb, m, SIZE, borderMode=cv2.BORDER_REPLICATE) for m in turns)
+    return max(max(overlap(a, phases(view))) for view in views)

@@ -7,7 +7,6 @@ place, to what differs from the background, so it works alike from the front and
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from scenegaze import _vision
@@ -15,6 +14,7 @@ from scenegaze.background import Background
 from scenegaze.boxes import centres, cut_off
 from scenegaze.forest import CROP_SIDE
 from scenegaze.tracker import Tracked
+from scenegaze.window import window
 
 CROP_METHOD = "outline-1"
 HEAD_SHARE = 2 / 3  # of a crop's side
@@ -153,12 +153,5 @@ def cut(frame: np.ndarray, head: np.ndarray, side: int = CROP_SIDE) -> np.ndarra
     of the surroundings. The frame's edge pixels repeat outside it."""
     crops = np.empty((len(head), side, side, 3), np.uint8)
     for crop, (x, y, w, h) in zip(crops, head.tolist(), strict=True):
-        pitch = h / HEAD_SHARE / CROP_SIDE
-        samples = min(3, int(pitch + 0.7)) or 1  # a large head is averaged, or it would alias
-        step, fine = pitch / samples, side * samples
-        origin = -0.5 - step * (fine - 1) / 2
-        to_frame = np.array([[step, 0, x + w / 2 + origin], [0, step, y + h / 2 + origin]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        patch = cv2.warpAffine(frame, to_frame, (fine, fine), None, flags, cv2.BORDER_REPLICATE)
-        cv2.resize(patch, (side, side), crop, interpolation=cv2.INTER_AREA)
+        crop[:] = window(frame, x + w / 2, y + h / 2, h / HEAD_SHARE / CROP_SIDE, side)
     return crops

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from msgspec import UNSET, UnsetType
+from numpy.lib.stride_tricks import sliding_window_view
 
 from scenegaze.background import Background
 from scenegaze.errors import require, require_array
@@ -17,7 +18,7 @@ from scenegaze.sources.limits import MAX_SIDE_PX, MIN_SIDE_PX
 UNNAMED = "camera"  # the name of a camera that the config does not name
 GRID = (12, 16)
 SAME_VIEW = 0.55  # the least similarity of two fingerprints of one view
-_SAME_HALF = 0.9
+_REACH = 4  # in cells
 _CELL_PX = 10
 _FAINT = 0.02  # in log-brightness a pixel; weaker edges are as likely to be noise
 _MIN_CELLS = 12
@@ -55,10 +56,16 @@ def similarity(a: np.ndarray, b: np.ndarray) -> float | None:
     return float((u * v).sum() / np.sqrt((u * u).sum() * (v * v).sum()))
 
 
-def partly_same(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether one half is all but unchanged, as when a display in the other is rearranged."""
-    halves = np.s_[:6], np.s_[6:], np.s_[:, :8], np.s_[:, 8:]
-    return any((similarity(a[half], b[half]) or 0) >= _SAME_HALF for half in halves)
+def steadiness(a: np.ndarray, b: np.ndarray) -> float:
+    """The share of cells that are all but equal in place, less the most at any shift. Above 0.15
+    the camera has stayed put, even if much of the scene is new; below -0.2 it has turned."""
+    u, v = (x.astype(np.float32).view(np.complex64)[..., 0] for x in (a, b))
+    shifted = sliding_window_view(np.pad(v, _REACH), GRID)
+    judged = (np.abs(u) > 25) & (shifted != 0)
+    equal = (judged & (np.abs(shifted - u) < 15)).sum((2, 3))
+    share = equal / np.maximum(judged.sum((2, 3)), 3 * _MIN_CELLS)
+    in_place, share[_REACH, _REACH] = share[_REACH, _REACH], 0
+    return float(in_place - share.max())
 
 
 def shows_image_circle(picture: np.ndarray) -> bool:

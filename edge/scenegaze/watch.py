@@ -6,15 +6,19 @@ import numpy as np
 from msgspec import UNSET
 
 from scenegaze import backdrop
+from scenegaze.boxes import areas
 from scenegaze.errors import require
 from scenegaze.known_view import KnownView
 from scenegaze.observer import Sighting
 from scenegaze.records import Condition
-from scenegaze.view import SAME_VIEW, View, partly_same, similarity
+from scenegaze.view import SAME_VIEW, View, similarity, steadiness
 
 _KNOCKED_S = 3.0  # a shift that lasts this long is no gust
 _REPLACED_S = 10.0  # a van can fill the view for a while
 _PEAK = 0.17  # a phase correlation that neither chance nor a burnt-in timestamp reaches
+_WORN = 0.35  # a correlation below which the anchor, an earlier picture, is renewed
+_STEADY, _TURNED = 0.15, -0.2
+_CROWDED = 0.3  # of the picture; people who fill more could pass for the scene
 _DIMMED = 0.5  # of the known view's brightness: the lights are off
 _STALE = 0.75  # a likeness below which the remembered look of the place is brought up to date
 _REMEMBER_S = 600.0
@@ -84,11 +88,12 @@ class ViewWatch:
             self._size, self.present = seen.size, None
         phases, brightness = backdrop.phases(seen.thumbnail), float(seen.thumbnail.mean())
         fits = not self._known.views or self._known.views[-1].same_shape(seen.size)
-        height = self._look_for_shift(seen.t, phases) if fits else 0
+        height = self._look_for_shift(seen.t, phases, seen.thumbnail) if fits else 0
         if seen.fingerprint is not None and similarity(seen.fingerprint, seen.fingerprint):
             self.present = View(camera_name, seen.size, seen.fingerprint, seen.grey or UNSET)
             night = brightness < _DIMMED * self._brightness or (seen.grey and not self._is_grey())
-            if fits and self._recognise(seen.t, self.present, night) and height < 0.5:
+            known = fits and self._recognise(seen.t, self.present, night)
+            if known and height < _WORN and areas(seen.box).sum() < _CROWDED * np.prod(seen.size):
                 self._anchor, self._brightness = phases, brightness
         knocked = seen.t - self._shifted_t >= _KNOCKED_S
         if knocked or seen.t - self._unlike_t >= _REPLACED_S:
@@ -100,12 +105,15 @@ class ViewWatch:
     def _is_grey(self) -> bool:
         return not self._known.views or self._known.views[0].grey is True
 
-    def _look_for_shift(self, t: float, phases: np.ndarray) -> float:
+    def _look_for_shift(self, t: float, phases: np.ndarray, thumb: np.ndarray) -> float:
+        """Returns how well the picture matches the anchor, in place."""
         if self._anchor is None:
             self._in_place = False
             return 0
         in_place, shifted = backdrop.overlap(self._anchor, phases)
         has_shifted = shifted >= _PEAK and in_place < 0.4 * shifted
+        if not has_shifted and in_place < _WORN and not self._known.moved:
+            has_shifted = backdrop.turned_overlap(self._anchor, thumb) > max(_PEAK, 1.3 * in_place)
         self._shifted_t = min(self._shifted_t, t) if has_shifted else np.inf
         self._in_place = in_place >= _PEAK and not has_shifted
         return in_place
@@ -117,8 +125,13 @@ class ViewWatch:
             known.views = [present]
         judged = [similarity(present.fingerprint, view.fingerprint) for view in known.views]
         likeness = max((value for value in judged if value is not None), default=None)
-        same = self._in_place or (likeness or 0) >= SAME_VIEW
-        same = same or any(partly_same(present.fingerprint, v.fingerprint) for v in known.views)
+        same = self._in_place
+        if not (same or night):
+            steady = max(steadiness(view.fingerprint, present.fingerprint) for view in known.views)
+            turned = self.settled and steady < _TURNED
+            same = steady >= _STEADY or ((likeness or 0) >= SAME_VIEW and not turned)
+        elif not same:
+            same = (likeness or 0) >= SAME_VIEW
         unlike = not (same or night or likeness is None)
         self._unlike_t = min(self._unlike_t, t) if unlike else np.inf
         if not same or self._shifted_t < np.inf:

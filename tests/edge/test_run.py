@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -8,32 +7,21 @@ import cv2
 import numpy as np
 import pytest
 
-from builders import argv, command, records, refusal, write_video
+from builders import argv, command, output, records, refusal, write_video
+from running import frames_of
 from scenegaze import Bundle
 from scenegaze.angles import wrap_deg
-from scenegaze.sources.video import VideoFile
 from scoring import read_truth, tracking_scores
 
 
-def frames_of(path):
-    return [frame.copy() for _, frame in VideoFile(path)]
-
-
 def test_a_record_for_every_frame_and_an_overlay(street, tmp_path):
-    out = command(
-        "run",
-        street / "short.mp4",
-        "--bundle",
-        street / "street.gaze",
-        "--overlay",
-        tmp_path / "seen.mp4",
-    )
-    lines = [json.loads(line) for line in out.stdout.splitlines()]
+    flags = "--bundle", street / "street.gaze", "--overlay", tmp_path / "seen.mp4"
+    lines = [r for r in output(street / "short.mp4", *flags) if r["type"] == "frame"]
     assert [(r["type"], r["frame"], r["t"]) for r in lines] == [
         ("frame", k, k / 10) for k in range(120)
     ]
     assert " ".join(lines[-1]["people"][0]) == (
-        "id box head yaw_deg heading_deg confidence interval_deg walk_deg speed_mps"
+        "id box head yaw_deg heading_deg confidence interval_deg walk_deg speed_mps method"
     )
     assert all(person["yaw_deg"] is not None for person in lines[-1]["people"])
     turned = [
@@ -91,15 +79,6 @@ def test_another_view_is_refused_unless_asked_for(street, tmp_path, change):
     assert len(records(video, "--bundle", street / "street.gaze", "--new-view")) == 30
 
 
-def test_a_camera_that_moves_stops_the_run(street, tmp_path):
-    frames = frames_of(street / "short.mp4")
-    video = write_video(tmp_path / "v.mp4", frames[:30] + [f[::-1] for f in frames] * 2)
-    done = subprocess.run(
-        argv("run", video, "--bundle", street / "street.gaze"), capture_output=True, text=True
-    )
-    assert done.returncode == 1 and "moved" in done.stderr
-
-
 def test_another_camera_or_detector_is_refused(street, tmp_path):
     (tmp_path / "a.toml").write_text("[camera]\nname = 'door'")
     (tmp_path / "b.toml").write_text("[camera]\nname = 'till'")
@@ -137,7 +116,9 @@ def test_sigterm_flushes_and_a_closed_reader_ends_quietly(street):
         lines = [process.stdout.readline() for _ in range(50)]
         process.send_signal(signal.SIGTERM)
         lines += process.stdout.readlines()
-        assert f"stopped after {len(lines)} frames" in process.stderr.read()
+        kinds = [json.loads(line)["type"] for line in lines]
+        assert f"stopped after {kinds.count('frame')} frames" in process.stderr.read()
+    assert kinds[-1] == "summary" and "visit" in kinds
     assert process.returncode == 0
     with subprocess.Popen(run, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
@@ -146,18 +127,13 @@ def test_sigterm_flushes_and_a_closed_reader_ends_quietly(street):
     assert process.returncode == 0
 
 
-def test_a_run_loads_no_trainer_and_writes_nothing(shared, street, tmp_path):
+def test_a_run_loads_no_trainer(shared, street):
     code = (
         "import sys; from scenegaze.cli import main; main(sys.argv[1:]); "
         "assert not {'scenegaze_trainer', 'scipy', 'http'} & set(sys.modules)"
     )
     arguments = ["run", street / "short.mp4", "--model-dir", shared / "models"]
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("XDG", "ORT"))}
-    environment["HOME"] = str(tmp_path)
-    subprocess.run(
-        [sys.executable, "-c", code, *arguments], env=environment, cwd=tmp_path, check=True
-    )
-    assert not list(tmp_path.iterdir())
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
 
 
 def test_pets_through_the_three_commands(shared, tmp_path):

@@ -1,5 +1,6 @@
 """Sorts a recording's chunks by the view that they show, and calibrates each view on its own."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,9 @@ from scenegaze.errors import ScenegazeError
 from scenegaze.recording import Chunk, Header, read_chunks
 from scenegaze.view import SAME_VIEW, View, similarity
 
+log = logging.getLogger(__name__)
+
+_MONOCHROME = 0.8
 MIN_SAMPLES = 100  # boxes of moving people; a view with fewer cannot be calibrated
 _MAX_SAMPLES = 100_000
 
@@ -36,7 +40,7 @@ class Viewpoint:
 
     @property
     def view(self) -> View:
-        return View(self.first.camera, self.first.size, self.fingerprint)
+        return View(self.first.camera, self.first.size, self.fingerprint, self.first.grey)
 
     def add(self, chunk: Chunk, header: Header, file_number: int) -> None:
         self.total += chunk.fingerprint
@@ -57,6 +61,18 @@ class Viewpoint:
 
     def samples(self) -> Samples:
         return Samples.join(self._parts)
+
+
+def of_one_kind(files: Mapping[Path, Header]) -> dict[Path, Header]:
+    """The files in colour, unless nearly all are grey: a forest cannot serve both."""
+    grey = {path for path, header in files.items() if header.view.grey is True}
+    sizes = {path: path.stat().st_size for path in files}
+    monochrome = sum(sizes[path] for path in grey) > _MONOCHROME * sum(sizes.values())
+    kept = {path: header for path, header in files.items() if (path in grey) == monochrome}
+    if len(kept) < len(files):
+        kind = "colour" if monochrome else "grey (night)"
+        log.info("left out %d file(s) of %s footage", len(files) - len(kept), kind)
+    return kept
 
 
 def sort_by_view(

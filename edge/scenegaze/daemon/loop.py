@@ -128,7 +128,7 @@ class Loop:
     def _enter(self, t: float, state: Condition, detail: str) -> None:
         self.detail = detail
         if state != self.state:
-            if state != "no_camera":  # the source has said why
+            if state != "no_camera" and (detail or self.state):  # a source says its own reasons
                 log.warning("%s", detail or "the camera is well")
             self.state, stamp = state, utc_text(self.clock.unix(t))
             systemd.notify(f"STATUS={state}")

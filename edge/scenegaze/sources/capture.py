@@ -17,7 +17,7 @@ Feed = Generator[tuple[np.ndarray, float | None], None, None]
 _OPEN_MS, _READ_MS = 5000, 3000
 _FIRST_READS = 4  # the first picture waits for a key frame
 # TCP, because lost UDP packets smear the picture. Without the short look, opening takes 5 s.
-_FFMPEG = "rtsp_transport;tcp|analyzeduration;500000|protocol_whitelist;rtsp,rtp,http,https,tcp,tls"
+_FFMPEG = "rtsp_transport;tcp|analyzeduration;500000"
 
 
 def stream_feed(url: str, threads: int) -> Feed:

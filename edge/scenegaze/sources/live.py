@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _BURST_S = 0.3  # a network bunches frames; a reader who is further behind skips to the newest
 _HELD_BYTES = 48 << 20
 _LATE_S = 3.0  # frames this far behind their stream's clock are old ones from a buffer
+_BACKLOG_S = 0.05  # frames that come faster than this and their stamps were waiting in a buffer
 _DRIFT = 0.01  # how much slower than ours a camera's clock may run
 _RETRY_S = (0.25, 2.0)
 _STUCK_S, _MOST_STUCK = 30.0, 4  # a driver can hang past every timeout; its thread is abandoned
@@ -84,8 +85,10 @@ class LiveSource:
             if stamp is not None and stamp > last_stamp:
                 # The quickest frame so far ties the camera's clock to ours.
                 offset = min(offset + _DRIFT * (arrival - self._stirred_t), arrival - stamp)
-                t, last_stamp = stamp + offset, stamp
+                t, step, last_stamp = stamp + offset, stamp - last_stamp, stamp
                 require(arrival - t < _LATE_S, "has fallen behind; use a smaller stream")
+                if t - self._t < min(step / 2, _BACKLOG_S):
+                    continue
             self.decode_s = time.thread_time()
             self._stirred_t, self._t = arrival, max(t, self._t + 1e-3)
             if self.fps:

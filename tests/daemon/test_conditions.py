@@ -1,0 +1,151 @@
+"""Moved, grey and the wrong shape: on real footage for the judgement, and through `run`."""
+
+import cv2
+import numpy as np
+import pytest
+
+from builders import output, write_video
+from running import Daemon, HttpCamera, frames_of
+from scenegaze.boxes import NO_BOXES
+from scenegaze.detect.base import Detections
+from scenegaze.observer import Observer
+from scenegaze.watch import ViewWatch
+
+
+def turned(right=0.0, down=0.0, roll_deg=0.0, zoom=1.0):
+    def change(frame):
+        size = np.array(frame.shape[1::-1])
+        matrix = cv2.getRotationMatrix2D(size / 2, roll_deg, zoom)
+        matrix[:, 2] += size * (right, down)
+        return cv2.warpAffine(frame, matrix, size, borderMode=cv2.BORDER_REFLECT)
+
+    return change
+
+
+def new_display(frame):
+    frame = frame.copy()
+    height, width = frame.shape[:2]
+    part = frame[height // 6 : 4 * height // 5, width // 6 : 5 * width // 6]
+    goods = np.random.default_rng(1).integers(0, 255, (9, 9, 3), np.uint8)
+    part[:] = cv2.resize(goods, part.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    return frame
+
+
+def lights_off(frame):
+    noise = np.random.default_rng(0).normal(0, 3, frame.shape)
+    return (frame * 0.05 + noise).clip(0, 255).astype(np.uint8)
+
+
+def infrared(frame):
+    return cv2.cvtColor(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+
+
+def same(frame):
+    return frame
+
+
+def elsewhere(frame):
+    return frame[::-1].copy()
+
+
+class Nobody:
+    name, interval_s = "nobody", 0.4
+
+    def detect(self, *_):
+        return Detections(NO_BOXES, np.empty(0))
+
+
+@pytest.fixture(scope="module", params=["pets/video.avi", "indoor/video.mp4"])
+def footage(request, shared):
+    capture = cv2.VideoCapture(str(shared / "data" / request.param))
+    return [cv2.resize(capture.read()[1], (400, 260)) for _ in range(200)][::4]
+
+
+def watched(footage, *changes, path=None):
+    """The watch after 15 s of the footage under each change in turn."""
+    observer, watch = Observer(Nobody(), 0, 32), ViewWatch(path)
+    watch.use(None)
+    for k in range(30 * len(changes)):
+        for seen in observer.see(k / 2, changes[k // 30](footage[k % len(footage)])):
+            if seen.thumbnail is not None:
+                watch.see(seen, "door")
+    return watch
+
+
+@pytest.mark.parametrize(
+    "knock", [turned(0.03), turned(down=0.05), turned(0.3), turned(roll_deg=4), turned(zoom=1.2)]
+)
+def test_a_knock_lasts_over_a_restart_until_it_is_confirmed(footage, knock, tmp_path):
+    path = tmp_path / "view"
+    assert watched(footage, same, knock, same, path=path).condition == "moved"
+    watch = watched(footage, knock, path=path)
+    assert watch.condition == "moved"
+    watch.confirm()
+    assert watch.condition == watched(footage, knock, path=path).condition == "ok"
+
+
+@pytest.mark.parametrize("change", [new_display, lights_off, infrared, turned(0.005)])
+def test_a_display_the_lights_or_a_sway_is_no_move(footage, change, tmp_path):
+    assert watched(footage, same, change, change, same).condition == "ok"
+    watched(footage, same, path=tmp_path / "view")
+    assert watched(footage, change, path=tmp_path / "view").condition == "ok"
+
+
+def test_a_knock_while_switched_off_is_noticed(footage, tmp_path):
+    watched(footage, same, path=tmp_path / "view")
+    assert watched(footage, turned(0.06), path=tmp_path / "view").condition == "moved"
+
+
+def test_a_blocked_view_recovers_by_itself(footage):
+    assert watched(footage, same, elsewhere).condition == "moved"
+    assert watched(footage, same, elsewhere, same).condition == "ok"
+
+
+def people(records, start_s, end_s):
+    frames = [r for r in records if r["type"] == "frame" and start_s <= r["t"] < end_s]
+    found = [person for r in frames for person in r["people"]]
+    assert len(found) > 30
+    return found
+
+
+def test_a_knocked_file_says_so_and_gives_no_more_directions(street, tmp_path):
+    frames = frames_of(street / "short.mp4")
+    video = write_video(tmp_path / "v.mp4", frames[:50] + list(map(turned(0.04), frames[50:])))
+    found = output(video, "--bundle", street / "street.gaze")
+    assert [r["state"] for r in found if r["type"] == "state"] == ["moved"]
+    assert any(person["yaw_deg"] is not None for person in people(found, 0, 5))
+    assert all(p["yaw_deg"] is p["speed_mps"] is None for p in people(found, 6.1, 12))
+    assert sum(r["type"] == "frame" for r in found) == 120
+
+
+def test_night_is_reported_and_lowers_confidence(street, tmp_path):
+    frames = frames_of(street / "short.mp4")
+    frames[40:90] = map(infrared, frames[40:90])
+    found = output(write_video(tmp_path / "v.mp4", frames), "--bundle", street / "street.gaze")
+    assert [r["state"] for r in found if r["type"] == "state"] == ["grey", "ok"]
+    assert max(p["confidence"] or 0 for p in people(found, 5, 9)) < 0.4
+    assert max(p["confidence"] or 0 for p in people(found, 10, 12)) > 0.5
+
+
+def test_a_live_camera_of_another_shape_or_aim_waits_to_be_confirmed(street, tmp_path):
+    frames = [cv2.resize(f, (480, 270)) for f in frames_of(street / "short.mp4")]
+    with HttpCamera(frames) as camera:
+        (config := tmp_path / "a.toml").write_text(
+            f"source = '{camera.url}'\nbundle = '{street / 'street.gaze'}'\n"
+            "state_dir = 'state'\n[events]\nreserve_mb = 0"
+        )
+        with Daemon(config) as daemon:
+            daemon.reaches("ok")
+            daemon.frames(10)
+            camera.change = turned(0.05)
+            daemon.reaches("moved")
+        camera.change = lambda frame: frame[:, :360]
+        with Daemon(config) as daemon:
+            daemon.reaches("geometry")
+            assert "360x270" in daemon.of("state")[-1]["detail"]
+        camera.change = turned(0.05)
+        with Daemon(config) as daemon:
+            daemon.reaches("moved")
+            assert daemon.control.confirm().state == "ok"
+            daemon.until(lambda: any(p["yaw_deg"] for p in daemon.frames(1)[0]["people"]))
+            assert daemon.control.status().state == "ok"

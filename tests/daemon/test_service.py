@@ -1,0 +1,163 @@
+import logging
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+
+import cv2
+import pytest
+
+from builders import argv, command, needs, output, refusal
+from running import Daemon, HttpCamera, frames_of
+from scenegaze import Bundle, logs, recording
+from scenegaze.clock import Clock
+from scenegaze.errors import ScenegazeError
+
+STATE = "state_dir = 'state'\n[events]\nreserve_mb = 0\n"
+
+
+@pytest.fixture(scope="module")
+def camera(street):
+    frames = [cv2.resize(f, (640, 360)) for f in frames_of(street / "short.mp4")]
+    with HttpCamera(frames) as camera:
+        yield camera
+
+
+def test_a_changed_config_applies_and_a_bad_one_changes_nothing(camera, street, tmp_path):
+    head = f"source = '{camera.url}'\n"
+    (config := tmp_path / "a.toml").write_text(head)
+    with Daemon(config) as daemon:
+        daemon.frames(5)
+        first = daemon.control.status()
+        config.write_text(head + f"site = 'north'\nbundle = '{street / 'street.gaze'}'")
+        daemon.until(lambda: daemon.control.status().site == "north")
+        config.write_text(head + "sight = 'south'")
+        daemon.until(lambda: "did you mean" in daemon.control.status().problems.get("config", ""))
+        config.write_text(head + "state_dir = 'state'")
+        with pytest.raises(ScenegazeError, match="restart"):
+            daemon.control.reload()
+        assert daemon.frames(8)[-1]["bundle"] == Bundle.load(street / "street.gaze").id
+        picture = daemon.control.picture()
+        assert picture.size == (640, 360) and picture.jpeg.startswith(b"\xff\xd8")
+        assert daemon.stop() == 0
+    last = daemon.of("summary")[-1]
+    assert (last["site"], last["run"]) == ("north", first.run)
+    assert last["config_revision"] != first.config_revision
+    assert [r["frame"] for r in daemon.of("frame")] == list(range(len(daemon.of("frame"))))
+
+
+def test_a_damaged_bundle_falls_back_on_the_last_good_one(camera, street, tmp_path):
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state/bundle.gaze").write_bytes(b"")
+    shutil.copy(street / "street.gaze", tmp_path / "state/bundle.gaze.previous")
+    (config := tmp_path / "a.toml").write_text(f"source = '{camera.url}'\n{STATE}")
+    with Daemon(config) as daemon:
+        assert daemon.frames(1)[0]["bundle"] == Bundle.load(street / "street.gaze").id
+        assert "damaged" in daemon.control.status().problems["bundle"]
+        assert "another daemon" in refusal("run", "--config", config)
+
+
+def test_systemd_hears_of_readiness_and_life_while_the_camera_is_absent(tmp_path):
+    (config := tmp_path / "a.toml").write_text(f"source = '{HttpCamera([]).url}'")
+    name = f"scenegaze-test-{os.getpid()}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("\0" + name)
+        manager.settimeout(60)
+        watched = {**os.environ, "NOTIFY_SOCKET": f"@{name}", "WATCHDOG_USEC": "900000"}
+        with Daemon(config, env=watched):
+            heard = [manager.recv(100) for _ in range(4)]
+    assert heard[0] == b"READY=1" and heard.count(b"WATCHDOG=1") >= 2
+
+
+def test_a_closed_stdout_ends_a_live_run_quietly(camera):
+    run = argv("run", camera.url, "--detector", "motion")
+    with subprocess.Popen(run, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 0
+
+
+def recorded(tmp_path):
+    return sorted(tmp_path.glob("state/recording/*.rec"))
+
+
+def test_recording_is_off_until_asked_for_and_stops_at_its_cap(street, tmp_path):
+    (config := tmp_path / "a.toml").write_text(STATE)
+    run = "run", street / "short.mp4", "--config", config
+    plain = output(*run[1:])
+    assert not (tmp_path / "state/recording").exists()
+    config.write_text(STATE + "[record]\nenabled = true\nmax_mb = 0.3")
+    assert "reached max_mb" in command(*run).stderr
+    (first,) = recorded(tmp_path)
+    kept = first.read_bytes()
+    assert 100_000 < len(kept) <= 300_000 and first.stat().st_mode & 0o077 == 0
+    assert all(len(chunk.patches()) for _, chunk in recording.read_chunks(first))
+    os.utime(first, (1.7e9, 1.7e9))
+    again = output(*run[1:])
+    assert first.read_bytes() == kept and sum(p.stat().st_size for p in recorded(tmp_path)) <= 3e5
+    assert [r.get("people") for r in again] == [r.get("people") for r in plain]
+
+
+def test_old_crops_go_only_under_a_retention_period(street, tmp_path):
+    (config := tmp_path / "a.toml").write_text(STATE + "[record]\nenabled = true")
+    command("run", street / "short.mp4", "--config", config)
+    for number in (2, 3):
+        shutil.copy(recorded(tmp_path)[0], tmp_path / f"state/recording/00000{number}.rec")
+    fresh, clockless, old = recorded(tmp_path)
+    os.utime(clockless, (100, 100))
+    os.utime(old, (time.time() - 8 * 86400,) * 2)
+    config.write_text(STATE + "[record]\nkeep_days = 7")
+    command("run", street / "short.mp4", "--config", config)
+    assert recorded(tmp_path) == [fresh, clockless, old.with_stem("000004")]
+    command("inspect", fresh.parent)
+
+
+def test_a_default_run_opens_no_connection_and_writes_no_file(shared, street, tmp_path):
+    trace, home = tmp_path / "trace", tmp_path / "home"
+    home.mkdir()
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("XDG", "ORT"))}
+    environment |= {"HOME": str(home), "PYTHONDONTWRITEBYTECODE": "1"}
+    run = argv("run", street / "short.mp4", "--model-dir", shared / "models")
+    watch = needs("strace"), "-f", "-o", trace, "-e", "trace=%network,openat,mkdir,mkdirat"
+    subprocess.run([*watch, *run], env=environment, cwd=home, check=True, capture_output=True)
+    calls = trace.read_text()
+    assert "yolox_nano.onnx" in calls and not list(home.iterdir())
+    assert not re.findall(r".*(?:AF_INET|connect\(|O_CREAT|mkdir).*", calls)
+
+
+def test_start_time_dates_a_files_events(street, tmp_path):
+    (config := tmp_path / "a.toml").write_text("timezone = 'Europe/Paris'")
+    for text in ("2027-07-01 09:30", "2027-07-01T07:30:00Z"):
+        last = output(street / "short.mp4", "--config", config, "--start-time", text)[-1]
+        assert (last["time"], last["clock_synced"]) == ("2027-07-01T07:30:00.000Z", True)
+    assert "not a time" in refusal("run", street / "short.mp4", "--start-time", "1/7/2027")
+
+
+def test_the_clock_follows_a_step_and_durations_do_not(monkeypatch):
+    clock, now = Clock(0, False), time.time()
+    for t, step in [(1, 0), (2, 3600), (3, -86400)]:
+        monkeypatch.setattr(time, "time", lambda t=t, step=step: now + t + step)
+        clock.follow_system(t)
+        assert clock.unix(t + 5) == pytest.approx(now + t + 5 + step, abs=1e-3)
+
+
+def test_a_warning_that_repeats_is_rationed(capsys):
+    log = logging.Logger("rationed")
+    log.addHandler(logs.handler())
+    for k in range(1000):
+        log.warning("lost again, %d", k)
+    log.warning("something else")
+    said = capsys.readouterr().err.splitlines()
+    assert 10 < len(said) < 40 and "something else" in said[-1]
+
+
+def test_the_detectors_threads_rest_between_frames(shared, tmp_path):
+    from scenegaze.config import Config
+    from scenegaze.detect.choice import open_detector
+
+    detector = open_detector(Config(model_dir=str(shared / "models"), threads=2))
+    options = detector._network._session.get_session_options()
+    assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"

@@ -1,0 +1,196 @@
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from builders import argv, needs, records, refusal, wait_for, write_video
+from rtsp import USER, RtspCamera
+from running import Daemon, HttpCamera, frames_of
+from scenegaze import recording
+from scenegaze.config import CaptureConfig, Config
+from scenegaze.errors import ScenegazeError
+from scenegaze.sources.choice import connector, open_source
+from scenegaze.sources.video import VideoFile
+
+PASSWORD = "s3cr@t#P4ss!"
+NUMBERED = [np.full((96, 128, 3), 8 * k, np.uint8) for k in range(30)]
+
+
+def test_rtsp_comes_back_from_absence_a_kill_and_a_stall_and_keeps_its_password(street, tmp_path):
+    camera = RtspCamera(street / "short.mp4", tmp_path, PASSWORD)
+    (tmp_path / "secrets.env").write_text(f"# the door\r\nCAMERA = '{PASSWORD}'\r\n")
+    (config := tmp_path / "a.toml").write_text(
+        f"source = 'rtsp://{USER}:${{CAMERA}}@{camera.address}'\nsecrets = 'secrets.env'\n"
+        "state_dir = 'state'\n[events]\nreserve_mb = 0"
+    )
+    resume = [camera.start, camera.start, lambda: camera.signal(signal.SIGCONT)]
+    lose = [camera.kill, lambda: camera.signal(signal.SIGSTOP), lambda: None]
+    try:
+        with Daemon(config) as daemon:
+            for back, gone in zip(resume, lose, strict=True):
+                daemon.reaches("no_camera")
+                back()
+                daemon.until(lambda: daemon.of("state")[-1]["state"] == "ok", 10)
+                daemon.frames(15)
+                gone()
+            status = daemon.control.status()
+            assert daemon.stop() == 0
+    finally:
+        camera.kill()
+    frames = daemon.of("frame")
+    assert [r["frame"] for r in frames] == list(range(len(frames)))
+    assert [r["seq"] for r in daemon.records] == list(range(len(daemon.records)))
+    steps = np.diff([r["t"] for r in frames])
+    assert steps.min() > 0 and np.median(steps) == pytest.approx(0.1, abs=0.01)
+    assert status.reconnects >= 2
+    stored = [p.read_bytes() for p in (tmp_path / "state").rglob("*") if p.is_file()]
+    assert any(b"no_camera" in data for data in stored)
+    assert "s3cr" not in repr([daemon.records, daemon.said, status, stored])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "rtsp://admin:hunter2%41@127.0.0.1:{port}/x",
+        "http://admin:a@b/c#hunter2@127.0.0.1:{port}/x",
+        "http://127.0.0.1:{port}/x?user=admin&password=hunter2",
+        "gst:nosuchelement user-pw=hunter2",
+    ],
+)
+def test_a_typed_password_is_in_no_message(source, tmp_path):
+    source = source.format(port=HttpCamera([]).port)
+    (config := tmp_path / "a.toml").write_text(f"source = '{source}'")
+    with Daemon(config, env={**os.environ, "OPENCV_FFMPEG_LOGLEVEL": "48"}) as daemon:
+        daemon.until(lambda: "trying again" in "".join(daemon.said))
+        status = daemon.control.status()
+    mistyped = subprocess.run(argv("run", "a.mp4", source), capture_output=True, text=True)
+    assert "unrecognized" in mistyped.stderr
+    assert "hunter2" not in repr([daemon.records, daemon.said, status, mistyped.stderr])
+
+
+def test_a_slow_reader_gets_new_frames_and_the_drops_are_counted():
+    with HttpCamera(NUMBERED, fps=20) as camera:
+        source = open_source(Config(source=camera.url))
+        assert source.read(30)
+        for _ in range(3):
+            before = source.dropped
+            wait_for(lambda before=before: source.dropped > before + 15)
+            t, _ = source.read(5)
+            assert source.now() - t < 1
+        source.close()
+
+
+def test_fps_caps_a_cameras_rate():
+    with HttpCamera(NUMBERED, fps=30) as camera:
+        source = open_source(Config(source=camera.url, fps=6))
+        times = [source.read(30)[0] for _ in range(14)]
+        source.close()
+    assert np.diff(times[3:]).mean() == pytest.approx(1 / 6, rel=0.25)
+
+
+def test_a_camera_that_opens_and_sends_nothing_is_not_healthy(tmp_path):
+    with HttpCamera(NUMBERED) as camera:
+        camera.stalled = True
+        (config := tmp_path / "a.toml").write_text(f"source = '{camera.url}'")
+        with Daemon(config) as daemon:
+            daemon.reaches("no_camera")
+            status = daemon.control.status()
+            assert camera.logins and (status.state, status.frame_age_s) == ("no_camera", None)
+            camera.stalled = False
+            daemon.frames(3)
+
+
+def test_collect_from_a_camera_until_it_is_stopped(street, tmp_path):
+    frames = [cv2.resize(f, (640, 360)) for f in frames_of(street / "short.mp4")]
+    with (
+        HttpCamera(frames) as camera,
+        subprocess.Popen(argv("collect", camera.url, "--out", tmp_path / "r")) as process,
+    ):
+        wait_for(lambda: list(tmp_path.glob("r/*.rec")))
+        process.terminate()
+    assert process.returncode == 0
+    assert list(recording.read_chunks(tmp_path / "r/000001.rec"))
+
+
+def test_gstreamer_frames_have_the_right_colours_at_an_odd_width():
+    needs("gst-launch-1.0")
+    source = "gst:videotestsrc pattern=solid-color foreground-color=0xffc86432 ! video/x-raw,"
+    source += "width=322,height=200"
+    feed = connector(Config(source=source, capture=CaptureConfig(161, 100)))()
+    for frame, _ in itertools.islice(feed, 3):
+        assert frame.shape == (100, 161, 3)
+        assert np.abs(frame[2:-2, 2:-2] - np.array([0x32, 0x64, 0xC8])).max() < 6
+    feed.close()
+
+
+def test_the_pi_cameras_program_is_read_and_its_complaint_is_passed_on(tmp_path, monkeypatch):
+    """The stand-in pads its rows as rpicam-vid does, and then fails as it does with no camera."""
+    (program := tmp_path / "rpicam-vid").write_text(
+        f"#!{sys.executable}\nimport sys\n"
+        "w, h = (int(sys.argv[sys.argv.index(k) + 1]) for k in ('--width', '--height'))\n"
+        "pad = bytes(-w % 128)\n"
+        "planes = [(81, w, h), (90, w // 2, h // 2), (240, w // 2, h // 2)]\n"
+        "for y, n, rows in planes * 2:\n"
+        "    sys.stdout.buffer.write((bytes([y]) * n + pad[: len(pad) * n // w]) * rows)\n"
+        "sys.exit('INFO libcamera\\nERROR: *** no cameras available ***')\n"
+    )
+    program.chmod(0o755)
+    connect = connector(Config(source="rpicam", capture=CaptureConfig(600, 450)))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    feed = connect()
+    for frame, _ in itertools.islice(feed, 2):
+        assert frame.shape == (480, 640, 3) and np.abs(frame - np.array([0, 0, 255])).max() < 4
+    with pytest.raises(ScenegazeError, match="no cameras available"):
+        next(feed)
+    program.unlink()
+    with pytest.raises(ScenegazeError, match="needs the program rpicam-vid"):
+        next(connect())
+
+
+def test_a_usb_camera_that_is_absent_is_named():
+    with pytest.raises(ScenegazeError, match="does not exist"):
+        next(connector(Config(source="/dev/video987"))())
+    assert "rtsp://" in refusal("run", "rstp://127.0.0.1/x")
+    assert "NO_SUCH_SECRET" in refusal("run", "rtsp://a:${NO_SUCH_SECRET}@127.0.0.1/x")
+
+
+def test_a_folder_of_pictures_is_read_in_counting_order(street, tmp_path):
+    frames = frames_of(street / "short.mp4")[:40]
+    for k, frame in enumerate(frames):
+        cv2.imwrite(str(tmp_path / f"Shot {k}.BMP"), frame)
+    (tmp_path / "notes.txt").write_text("filmed on Monday")
+    (tmp_path / "._Shot 3.BMP").write_text("a Mac's leftover")
+    assert "--fps" in refusal("run", tmp_path)
+    from_video = records(street / "short.mp4")[:30]
+    assert [r.people for r in records(tmp_path, "--fps", 10)[:30]] == [r.people for r in from_video]
+    assert from_video[-1].people
+
+
+def test_a_files_times_rise_through_a_varying_rate_and_its_rotation_is_applied(tmp_path):
+    ffmpeg, plain = needs("ffmpeg"), write_video(tmp_path / "plain.mp4", NUMBERED)
+    run = lambda *a: subprocess.run([ffmpeg, "-v", "error", "-i", plain, *a], check=True)  # noqa: E731
+    run("-vf", "select='lt(n,10)+not(mod(n,4))'", "-vsync", "vfr", tmp_path / "varying.mkv")
+    times = [t for t, _ in VideoFile(tmp_path / "varying.mkv")]
+    assert times == pytest.approx([k / 10 for k in range(30) if k < 10 or k % 4 == 0])
+    run("-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "upright.mp4")
+    assert VideoFile(tmp_path / "upright.mp4").size == (96, 128)
+
+
+def test_a_video_served_over_http_plays_at_its_own_speed(tmp_path):
+    write_video(tmp_path / "a.avi", NUMBERED)
+    port = HttpCamera([]).port
+    serve = [sys.executable, "-m", "http.server", "-b", "127.0.0.1", "-d", tmp_path, str(port)]
+    with subprocess.Popen(serve) as server:
+        source = open_source(Config(source=f"http://127.0.0.1:{port}/a.avi"))
+        source.read(30)
+        started = time.monotonic()
+        levels = [source.read(30)[1].mean() for _ in range(10)]
+        source.close()
+        server.kill()
+    assert time.monotonic() - started > 0.7 and levels == sorted(levels)

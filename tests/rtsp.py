@@ -1,0 +1,49 @@
+"""A real RTSP camera on loopback: mediamtx, and FFmpeg publishing a clip to it."""
+
+import json
+import socket
+import subprocess
+
+from builders import free_port, needs, wait_for
+
+USER = "viewer"
+
+
+class RtspCamera:
+    def __init__(self, clip, folder, password):
+        self._programs, self._clip = (needs("mediamtx"), needs("ffmpeg")), folder / "clip.mp4"
+        self.address = f"127.0.0.1:{(port := free_port())}/cam"
+        self._port, self._config, self.processes = port, folder / "mediamtx.yml", []
+        encode = "-an", "-s", "480x270", "-c:v", "libx264", "-preset", "ultrafast", "-g", "10"
+        subprocess.run(
+            [self._programs[1], "-v", "error", "-i", clip, *encode, self._clip], check=True
+        )
+        users = [
+            {"user": "any", "permissions": [{"action": "publish"}]},
+            {"user": USER, "pass": password, "permissions": [{"action": "read"}]},
+        ]
+        settings = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
+        settings |= {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"]}
+        settings |= {"logLevel": "error", "authInternalUsers": users, "paths": {"cam": {}}}
+        self._config.write_text(json.dumps(settings))
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+    def start(self):
+        server, ffmpeg = self._programs
+        self.processes.append(subprocess.Popen([server, self._config], cwd=self._config.parent))
+        wait_for(self._listens)
+        send = "-c", "copy", "-rtsp_transport", "tcp", "-f", "rtsp", f"rtsp://{self.address}"
+        loop = "-nostdin", "-v", "fatal", "-re", "-stream_loop", "-1", "-i", self._clip
+        self.processes.append(subprocess.Popen([ffmpeg, *loop, *send]))
+
+    def signal(self, number):
+        for process in self.processes:
+            process.send_signal(number)
+
+    def kill(self):
+        while self.processes:
+            with self.processes.pop() as process:
+                process.kill()
