@@ -56,7 +56,7 @@ def register(add: AddCommand) -> None:
 
     parser = add("models", _models)
     parser.add_argument("action", choices=["fetch"])
-    _add_model_dir_flag(parser)
+    add_model_dir_flag(parser)
     parser.add_argument("--mirror", metavar="URL", help="a folder that serves the same file")
 
 
@@ -65,7 +65,7 @@ def add_lag_flag(parser: ArgumentParser, default: float | None) -> None:
     parser.add_argument("--lag", dest="lag_s", type=float, default=default, metavar="S", help=text)
 
 
-def _add_model_dir_flag(parser: ArgumentParser) -> None:
+def add_model_dir_flag(parser: ArgumentParser) -> None:
     text = "the models' folder (default $SCENEGAZE_MODEL_DIR, or ~/.cache/scenegaze)"
     parser.add_argument("--model-dir", metavar="DIR", help=text)
 
@@ -77,7 +77,7 @@ def _add_source_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--fps", type=float, help="a file's true rate, or a camera's highest")
     parser.add_argument("--threads", type=int, help="for decoding and detection (default 1)")
     parser.add_argument("--detector", choices=["auto", "onnx", "motion"], help="default auto")
-    _add_model_dir_flag(parser)
+    add_model_dir_flag(parser)
 
 
 def _start_time(text: str | None, config: Config) -> float | None:

@@ -102,6 +102,8 @@ class RecordConfig(Struct, frozen=True):
 class FineConfig(Struct, frozen=True):
     enabled: bool = True
     budget_ms: Annotated[float, Meta(gt=0, le=1000)] = 5.0
+    min_face_px: Annotated[float, Meta(ge=16, le=8192)] = 24.0
+    full: bool = False
 
 
 class Config(Struct, frozen=True):
