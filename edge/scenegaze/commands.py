@@ -158,4 +158,9 @@ def _inspect(args: Namespace) -> None:
 def _models(args: Namespace) -> None:
     """Download the detectors of people and faces."""
     for model in models.ALL:
-        print(models.fetch(model, models.model_folder(args.model_dir), args.mirror))
+        try:
+            print(models.fetch(model, models.model_folder(args.model_dir), args.mirror))
+        except ScenegazeError as error:
+            if model is not models.YUNET or not args.mirror:
+                raise
+            log.warning("%s; without it, near faces get no fine yaw", error)

@@ -39,3 +39,8 @@ def control_path(config: Config, config_path: Path) -> Path:
 def is_shared(folder: Path) -> bool:
     """Whether the folder is setgid, as the installer leaves it for the group that logs in."""
     return bool(folder.stat().st_mode & stat.S_ISGID)
+
+
+def is_private(folder: Path) -> bool:
+    status = folder.lstat()
+    return status.st_uid == os.getuid() and not status.st_mode & 0o077

@@ -1,10 +1,9 @@
 """Sets the loop up with its control socket, its metrics and its watch on the config."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -100,15 +99,17 @@ def _claim(config: Config, path: Path | None, stack: ExitStack) -> Path | None:
     if not (config.state_dir or path):
         return None
     socket = places.control_path(config, path or Path())
-    socket.parent.mkdir(0o700, parents=True, exist_ok=True)
     if config.state_dir:
+        socket.parent.mkdir(0o700, parents=True, exist_ok=True)
         held = stack.enter_context(control.claimed(socket))
         require(held, f"another daemon is using {config.state_dir}; stop it, or set another")
         return socket
-    folder = socket.parent.lstat()
-    private = folder.st_uid == os.getuid() and not folder.st_mode & 0o077
-    # Several files may be run with one config at once; the first of them answers.
-    return socket if private and stack.enter_context(control.claimed(socket)) else None
+    with suppress(OSError):  # a run needs no writable disk
+        socket.parent.mkdir(0o700, exist_ok=True)
+        # Several files may be run with one config at once; the first of them answers.
+        if places.is_private(socket.parent) and stack.enter_context(control.claimed(socket)):
+            return socket
+    return None
 
 
 def _clock(source: Source, start_time: float | None) -> Clock:
