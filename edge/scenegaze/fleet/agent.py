@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from scenegaze.errors import ScenegazeError
-from scenegaze.fleet import doctor, fitting, messages, shelves, status, switch
+from scenegaze.fleet import fitting, messages, shelves, status, switch
 from scenegaze.fleet.cameras import Installed, find_cameras
 from scenegaze.fleet.failures import explain
 from scenegaze.fleet.messages import AnyRequest, Reply
@@ -37,7 +37,9 @@ def handle(request: AnyRequest) -> object:
         case messages.Report():
             return status.report(camera)
         case messages.Examine():
-            return doctor.examine(camera)
+            from scenegaze.fleet.doctor import examine
+
+            return examine(camera)
         case messages.List():
             return shelves.listing(camera)
         case messages.Read():

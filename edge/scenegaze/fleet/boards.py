@@ -1,6 +1,6 @@
 """Runs one job on many boards at once, and tells each result as it comes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Boards:
     cameras: Survey
     at_once: int
 
-    def run(self, job: Job) -> Iterator[Result]:
+    def run(self, job: Job) -> Generator[Result, None, None]:
         """A board's results come together, in the order in which the boards finish."""
         if not self.hosts:
             yield from self._visit(None, job, [])
@@ -70,23 +70,28 @@ def each(work: Callable[[Link, Camera], Result]) -> Job:
 
 def tell(results: Iterable[Result], as_json: bool) -> None:
     """Prints the results, and raises if any is a failure."""
-    failed, told = [], []
+    told = []
     for result in results:
         if result.status:
             result.status.view = None
         told.append(result)
-        if not result.ok:
-            failed.append(_place(result))
         if not as_json:
             print("\n".join(map(_printable, _lines(result))), flush=True)
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(told)).decode(), flush=True)
-    if len(failed) == len(told) == 1:
-        raise ScenegazeError(_printable(f"{failed[0]}: {told[0].message}"))
-    if failed:
+    if failed := [_place(result) for result in told if not result.ok]:
         raise ScenegazeError(
             _printable(f"{len(failed)} of {len(told)} failed: {', '.join(failed)}")
         )
+
+
+def tell_of_one_board(results: list[Result], as_json: bool) -> None:
+    """A lone failure that has nothing else to show is an error like any other command's."""
+    first = results[0]
+    if len(results) == 1 and not (as_json or first.ok or first.checks or first.status):
+        where = f"{_place(first)}: " if first.host or first.camera else ""
+        raise ScenegazeError(_printable(where + first.message))
+    tell(results, as_json)
 
 
 def _place(result: Result) -> str:

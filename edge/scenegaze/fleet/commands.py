@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,7 +74,7 @@ def _add_board_flags(parser: ArgumentParser) -> None:
 
 
 def _run(args: Namespace, job: "Job") -> None:
-    from scenegaze.fleet.boards import Boards, tell
+    from scenegaze.fleet.boards import Boards, tell, tell_of_one_board
     from scenegaze.fleet.link import Ssh
     from scenegaze.fleet.messages import Survey
 
@@ -90,7 +91,12 @@ def _run(args: Namespace, job: "Job") -> None:
     command += [] if may_ask else ["-oBatchMode=yes"]
     timeout_s = args.timeout or (_TYPING_S if may_ask else _TIMEOUT_S)
     ssh = Ssh(tuple(command), args.remote_command, timeout_s)
-    tell(Boards(args.hosts, ssh, Survey(args.config, args.camera), args.jobs).run(job), args.json)
+    boards = Boards(args.hosts, ssh, Survey(args.config, args.camera), args.jobs)
+    with closing(boards.run(job)) as results:
+        if len(args.hosts) > 1:
+            tell(results, args.json)
+        else:
+            tell_of_one_board(list(results), args.json)
 
 
 def _ask_each(args: Namespace, request: "type[Confirm | Examine | Report | RollBack]") -> None:

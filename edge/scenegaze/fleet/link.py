@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Protocol, TypeVar
+from typing import IO, Protocol, TypeVar, cast
 
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet import messages
@@ -44,8 +44,7 @@ class LocalLink:
     def ask(self, request: AnyRequest, kind: type[T]) -> T:
         from scenegaze.fleet.agent import handle
 
-        value = handle(request)
-        return value  # type: ignore[return-value]
+        return cast(T, handle(request))
 
     def close(self) -> None:
         pass

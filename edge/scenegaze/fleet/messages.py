@@ -47,7 +47,7 @@ class Check(Struct):
     message: str
 
 
-class Result(Struct, omit_defaults=True):
+class Result(Struct):
     """How a command went for one camera, or for a board that could not be asked."""
 
     ok: bool
@@ -75,8 +75,8 @@ class Listing(Struct):
 
 
 class Piece(Struct):
-    mark: bytes  # of what comes before the data
-    data: bytes
+    data: bytes = b""  # none if the file has gone or been cut since it was listed
+    follows: bool = True  # whether the file begins with what the asker has
 
 
 class Request(Struct, tag=True):
@@ -124,6 +124,7 @@ class Read(Request):
     shelf: Shelf
     name: str
     offset: Size
+    mark: bytes  # of the asker's copy, which is `offset` long
     unzip: bool = False
 
 

@@ -109,7 +109,7 @@ class _Copier:
         # A new file stays out of sight until it is whole, since part of a .gz is unreadable.
         partial = path.with_name(f".{path.name}.partial")
         if not self._extend(partial, file):
-            partial.unlink()
+            partial.unlink(missing_ok=True)
             require(self._extend(partial, file), f"{file.name} changed on the board; pull again")
         if partial.exists() and (_size(partial) >= file.size or path.suffix != ".gz"):
             partial.rename(path)
@@ -120,9 +120,10 @@ class _Copier:
         """Adds to `path` for as long as the board's file begins with it."""
         size = file.unzipped_size if unzip else file.size
         while (have := _size(path)) < size:
-            request = messages.Read(self._camera.config, file.shelf, file.name, have, unzip)
+            ours = _mark(path, have) if have else b""
+            request = messages.Read(self._camera.config, file.shelf, file.name, have, ours, unzip)
             piece = self._link.ask(request, Piece)
-            if have and piece.mark and piece.mark != _mark(path, have):
+            if not piece.follows:
                 return False
             if not piece.data:
                 self.missed = True

@@ -45,7 +45,8 @@ def _origin(folder: Path) -> str:
         with locked(folder):
             if not any(folder.glob("id-*")):
                 (folder / f"id-{uuid.uuid4().hex}").touch()
-    digest = hashlib.blake2s(bytes(min(folder.resolve().glob("id-*"))), digest_size=16)
+    place = folder.resolve() / min(folder.glob("id-*")).name
+    digest = hashlib.blake2s(bytes(place), digest_size=16)
     for name in _MACHINE:
         with suppress(FileNotFoundError):
             digest.update(Path(name).read_bytes())
@@ -74,13 +75,14 @@ def _describe(shelf: Shelf, name: str, file: BufferedIOBase) -> File:
 
 
 def read(camera: Installed, request: Read) -> Piece:
-    """The mark is empty if the file has gone since it was listed."""
     require(belongs(request.shelf, request.name), f"{request.name!r} is not a file to pull")
     try:
         with _open(_state_dir(camera) / request.shelf / request.name) as stored:
             file = gzip.GzipFile(fileobj=stored) if request.unzip else stored
-            return Piece(mark(file, request.offset), file.read(PIECE_BYTES))
+            if request.offset and mark(file, request.offset) != request.mark:
+                return Piece(follows=False)
+            return Piece(file.read(PIECE_BYTES))
     except FileNotFoundError:
-        return Piece(b"", b"")
+        return Piece()
     except (gzip.BadGzipFile, EOFError, zlib.error):
-        return Piece(b"damaged", b"")  # matches nothing, so the file is copied as it is
+        return Piece(follows=False)  # so it is copied as it is

@@ -30,32 +30,45 @@ def install(camera: Installed, data: bytes, answers: known_answers.Answers) -> R
         known_answers.require_same(known_answers.answer(bundle), answers)
         status = camera.status()
         how = fit(bundle.view, sight(camera, status))
-        old = id_of(slots.current)
-        if old == bundle.id:
-            said = f"already has {old}"
-            _prove(camera, bundle.id, status)
+        old, new = id_of(slots.current), bundle.id
+        if old == new:
+            said = f"already has {new}"
+            _prove(camera, new, status)
         else:
-            said = f"now has {bundle.id}" + (f" in place of {old}" if old else "")
-            _try(camera, slots, data, bundle.id, status, _is_good(camera, old, status))
+            said = f"now has {new}" + (f" in place of {old}" if old else "")
+            with _trial(camera, slots, data, keep_old=_is_good(camera, old, status)):
+                _prove(camera, new, status)
         if bundle.view and how != Fit.VIEW:
             said += "; the camera has not shown that view yet"
-        return _done(said, slots, status)
+        return _result(True, said if status else said + _ASLEEP, slots)
 
 
 def roll_back(camera: Installed) -> Result:
-    """Twice is the same as once, so it can be repeated over boards of which some failed."""
+    """Twice is the same as once, so it can be repeated over boards of which some failed. It holds
+    even if the daemon is stuck or crashing, since the bundle may be the cause."""
     with _slots(camera) as slots:
-        if slots.recover():
-            _nudge(camera)
-            said = f"undid a push that was cut off, and has {id_of(slots.current) or 'no bundle'}"
-            return _done(said, slots, camera.status())
-        status, previous = camera.status(), load_if_good(slots.previous)
-        if previous is None:
+        cut_off = slots.recover()
+        old, previous = id_of(slots.current), load_if_good(slots.previous)
+        if cut_off:
+            said = f"undid a push that was cut off, and has {old or 'no bundle'}"
+        elif previous is None:
             raise ScenegazeError("there is no earlier good bundle to go back to; push one")
-        if (old := id_of(slots.current)) == previous.id:
-            return _done(f"is already back on {old}", slots, status)
-        _try(camera, slots, slots.previous, previous.id, status, keep_old=False)
-        return _done(f"went back from {old or 'a damaged bundle'} to {previous.id}", slots, status)
+        elif old == previous.id:
+            said = f"is already back on {old}"
+        else:
+            said = f"went back from {old or 'a damaged bundle'} to {previous.id}"
+            fit(previous.view, sight(camera, None))
+            with _trial(camera, slots, slots.previous, keep_old=False):
+                if _nudge(camera) == previous.id:
+                    return _result(True, said, slots)
+                load_kit(camera.config)
+        try:
+            _reload(camera, id_of(slots.current))
+        except NotRunningError:
+            said += _ASLEEP
+        except ScenegazeError as error:
+            return _result(False, f"{said}, but the daemon has not taken it: {error}", slots)
+        return _result(True, said, slots)
 
 
 @contextmanager
@@ -68,15 +81,16 @@ def _slots(camera: Installed) -> Iterator[Slots]:
         yield Slots(path)
 
 
-def _done(said: str, slots: Slots, status: Status | None) -> Result:
-    said += "" if status else _ASLEEP
-    return Result(True, said, bundle=id_of(slots.current), previous=id_of(slots.previous))
+def _result(ok: bool, said: str, slots: Slots) -> Result:
+    return Result(ok, said, bundle=id_of(slots.current), previous=id_of(slots.previous))
 
 
 def _is_good(camera: Installed, old: str | None, status: Status | None) -> bool:
     """A bundle that is damaged, or that the daemon refuses, must not displace the last good one."""
-    if old is None or (status and status.bundle == old):
-        return old is not None
+    if old is None:
+        return False
+    if status and status.bundle == old:
+        return True
     try:
         load_kit(camera.config)
     except (ScenegazeError, OSError):
@@ -84,19 +98,13 @@ def _is_good(camera: Installed, old: str | None, status: Status | None) -> bool:
     return status is None or "bundle" not in status.problems
 
 
-def _try(
-    camera: Installed,
-    slots: Slots,
-    bundle: bytes | Path,
-    bundle_id: str,
-    before: Status | None,
-    keep_old: bool,
-) -> None:
+@contextmanager
+def _trial(camera: Installed, slots: Slots, bundle: bytes | Path, keep_old: bool) -> Iterator[None]:
     switched = False
     try:
         with slots.trial(bundle, keep_old):
             switched = True
-            _prove(camera, bundle_id, before)
+            yield
     except (ScenegazeError, OSError) as error:
         if switched:
             _nudge(camera)
@@ -105,10 +113,25 @@ def _try(
         raise ScenegazeError(f"{explain(error)} ({outcome})") from None
 
 
-def _nudge(camera: Installed) -> None:
-    """The daemon would see the file change by itself, but only after a second or two."""
+def _nudge(camera: Installed) -> str | None:
+    """Has the daemon look at its files now, and gives its bundle's id if it takes them."""
     with suppress(ScenegazeError):
-        camera.control.reload()
+        return camera.control.reload().bundle
+    return None
+
+
+def _reload(camera: Installed, bundle_id: str | None) -> Status:
+    try:
+        status = camera.control.reload()
+    except ScenegazeError:
+        status = camera.control.status()
+        if status.bundle != bundle_id:  # or else only a change to the config was refused
+            raise
+    require(
+        status.bundle == bundle_id,
+        "the daemon runs another bundle than its config's; start it without --bundle",
+    )
+    return status
 
 
 def _prove(camera: Installed, bundle_id: str, before: Status | None) -> None:
@@ -116,11 +139,7 @@ def _prove(camera: Installed, bundle_id: str, before: Status | None) -> None:
         load_kit(camera.config)
         return
     try:
-        first = status = camera.control.reload()
-        require(
-            status.bundle == bundle_id,
-            "the daemon runs another bundle than its config's; start it without --bundle",
-        )
+        first = status = _reload(camera, bundle_id)
         deadline = time.monotonic() + _TRIAL_S
         while status.state != "no_camera" and status.frames < first.frames + _TRIAL_FRAMES:
             require(time.monotonic() < deadline, "the daemon stalled on it; see its log")

@@ -1,0 +1,122 @@
+"""From the installer to the report, through a real sshd."""
+
+import csv
+import os
+import subprocess
+from pathlib import Path
+
+from board import LOGIN, STRANGER, blank_board
+from builders import command, free_port, wait_for
+from posts import Post, fleet
+from running import HttpCamera
+from scenegaze.attention.events import Summary, Visit
+from scenegaze.bundle import Bundle
+from scenegaze.clock import utc_text
+from scenegaze.config import load_config
+from scenegaze.inspection import describe
+from scenegaze.sinks.fanout import Sinks
+from scenegaze_trainer.simulate import Street
+from sshd import sshd
+
+MONDAY = 1798416000  # 2026-12-28, at midnight UTC
+
+
+def _use(board, source):
+    lines = board.config().read_text().splitlines()
+    kept = [line for line in lines if not line.startswith(("source", "fps", "threads"))]
+    tables = "[record]", "enabled = true", "[events]", "reserve_mb = 0"
+    board.config().write_text("\n".join([f'source = "{source}"', *kept, *tables]))
+
+
+def test_install_record_pull_train_push_and_roll_back_as_two_users(shared, tmp_path):
+    with blank_board(shared) as board:
+        board.install("--profile", "pi4")
+        # The service records from a file, which is quicker than waiting for a camera.
+        _use(board, footage := board.root / "street.mp4")
+        Street(1, 60, fps=5).write(footage)
+        footage.chmod(0o644)
+        assert board.start().wait() == 0
+        with sshd(LOGIN, board.command.parent, board.with_its_users) as server:
+            server.add_board("pi", board.config().parent)
+
+            def on_pi(*arguments):
+                (result,) = fleet(*arguments, "pi", "-F", server.config).values()
+                assert result["ok"], result
+                return result
+
+            folder = Path(on_pi("pull", "--out", tmp_path / "pulled")["folder"])
+            assert describe(folder)["heads"] == describe(board.state() / "recording")["heads"] > 200
+            first, second = tmp_path / "first.gaze", tmp_path / "second.gaze"
+            command("train", folder, "--out", first, "--recipe", "paper")
+            command("train", folder, "--out", second, "--recipe", "paper", "--seed", 1)
+            command("report", folder.parent, "--out", tmp_path / "report.html")
+            ids = [Bundle.load(path).id for path in (first, second)]
+
+            with HttpCamera([frame for frame, _ in Street(2, 2, fps=5).frames()], 5) as camera:
+                board.config().write_text(
+                    board.config().read_text().replace(str(footage), camera.url)
+                )
+                with board.start() as service:
+                    try:
+                        wait_for(lambda: on_board(board, "status").returncode == 0)
+                        run = on_pi("status")["status"]["run"]
+                        assert on_pi("push", first)["bundle"] == ids[0]
+                        assert on_pi("push", second)["previous"] == ids[0]
+                        assert on_pi("rollback")["bundle"] == ids[0]
+                        status = on_pi("status")["status"]
+                        assert (status["run"], status["bundle"]) == (run, ids[0])
+                        on_pi("doctor")
+                        assert "join the group" in on_board(board, "status", STRANGER).stderr
+                    finally:
+                        service.terminate()
+                assert service.returncode == 0
+        owners = [
+            path.stat().st_uid
+            for path in (board.state() / "bundle.gaze", board.state() / "recording")
+        ]
+        assert len(set(owners)) == 2 and os.getuid() not in owners
+
+
+def on_board(board, action, user=LOGIN):
+    line = board.command, action, "--config", board.config().parent
+    return subprocess.run(line, capture_output=True, text=True, **board.as_user(user))
+
+
+def _minute(t):
+    """One visit, which is a watcher's in every third minute."""
+    watchers = int(t % 180 == 0)
+    when = {"t": t, "time": utc_text(MONDAY + t), "clock_synced": True}
+    looked = {"window": 2.0} if watchers else {}
+    yield Visit(t // 60, 5.0, looked, {}, True, None, [(0, 5, 5, 0)], **when)
+    for target in None, "window":
+        totals = 60, 60, 1, 1, watchers, watchers, 5 * watchers, 2 * watchers, 0
+        yield Summary(target, *totals, "UTC", None, 60, **when)
+
+
+def test_a_week_with_the_broker_down_is_reported_whole(ssh, tmp_path):
+    """The daemon restarts every day, and the board is pulled in the middle of two of them."""
+    broker = f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}'
+    post, out = Post(tmp_path, settings="stdout = false", tables=broker), tmp_path / "pulled"
+    ssh.add_board("pi", post.configs)
+
+    def pull():
+        assert fleet("pull", "pi", "-F", ssh.config, "--out", out)["pi/door"]["ok"]
+
+    for day in range(7):
+        sinks, seq = Sinks(load_config(post.config, {}), live=True), 0
+        for t in range(day * 86400, (day + 1) * 86400, 60):
+            for record in _minute(t):
+                record.run, record.seq, record.site, record.camera = f"run{day}", seq, "s", "door"
+                sinks.send(record)
+                seq += 1
+            if day in (1, 4) and t % 86400 == 43200:
+                pull()
+        wait_for(lambda sinks=sinks: "mqtt" in sinks.problems())
+        sinks.close()
+    pull()
+    assert any((post.state / "events").glob("*.gz"))
+    command("report", out, "--out", tmp_path / "week.html", "--csv", tmp_path / "hours.csv")
+    with (tmp_path / "hours.csv").open(encoding="utf-8-sig") as file:
+        hours = [row for row in csv.DictReader(file) if row["target"] == "window"]
+    figures = {(float(h["observed_s"]), int(h["impressions"]), int(h["watchers"])) for h in hours}
+    assert (len(hours), figures) == (7 * 24, {(3600, 60, 20)})
