@@ -1,8 +1,7 @@
 """The bundle: all that a board needs to know about one scene. The layout is in docs/formats.md."""
 
-import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated
 
@@ -10,27 +9,17 @@ import msgspec
 
 from scenegaze.calibration import Calibration
 from scenegaze.chain import ChainModel
+from scenegaze.envelope import MAX_BYTES as MAX_BYTES
+from scenegaze.envelope import Format, seal, short_digest, unseal
 from scenegaze.errors import ScenegazeError, require
+from scenegaze.fine.model import FINE_FORMAT, FineModel
 from scenegaze.forest import Forest
 from scenegaze.heads import Method
-from scenegaze.packing import pack, unpack, write_atomically
+from scenegaze.packing import pack
 from scenegaze.view import View
 
 FORMAT = "scenegaze-bundle"
-VERSION = 1
-MAX_BYTES = 64 << 20
-
-
-class _Label(msgspec.Struct):
-    """The two keys that every version has."""
-
-    format: str
-    version: int
-
-
-class _Envelope(_Label):
-    sha256: bytes
-    body: bytes
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -52,7 +41,8 @@ class Training:
 @dataclass(frozen=True, eq=False)
 class Bundle:
     """A scene's model. Archives give it no method, view or calibration, and merging no view or
-    calibration; without them it runs on any camera."""
+    calibration; without them it runs on any camera. Without `fine`, the shipped fine model
+    serves."""
 
     forest: Forest
     chain: ChainModel
@@ -60,6 +50,7 @@ class Bundle:
     method: Method | None = None
     view: View | None = None
     calibration: Calibration | None = None
+    fine: FineModel | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -68,36 +59,39 @@ class Bundle:
         )
 
     @property
+    def version(self) -> int:
+        """The oldest that holds all of it, so that a board on an older release can read it."""
+        return VERSION if self.fine else 1
+
+    def _body(self) -> bytes:
+        names = [field.name for field in fields(self) if field.name != "fine" or self.fine]
+        return pack({name: getattr(self, name) for name in names})
+
+    @property
     def id(self) -> str:
         """The start of the digest: equal bundles have equal ids."""
-        return hashlib.sha256(pack(self)).hexdigest()[:12]
+        return short_digest(self._body())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        body = pack(self)
-        envelope = _Envelope(FORMAT, VERSION, hashlib.sha256(body).digest(), body)
-        write_atomically(Path(path), pack(envelope))
+        seal(Path(path), FORMAT, self.version, self._body())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Bundle":
         """Raises ScenegazeError, naming the file, if it is damaged, oversized or too new."""
-        with Path(path).open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            require(size <= MAX_BYTES, f"{path} is over {MAX_BYTES >> 20} MB, so is not a bundle")
-            data = file.read(size)
-        try:
-            label = unpack(data, _Label)
-            require(label.format == FORMAT, "it is another kind of file")
-            if label.version <= VERSION:
-                envelope = unpack(data, _Envelope)
-                require(label.version == VERSION, f"there is no version {label.version}")
-                digest = hashlib.sha256(envelope.body).digest()
-                require(digest == envelope.sha256, "its digest does not match")
-                return unpack(envelope.body, cls)
-        except ScenegazeError as error:
-            raise ScenegazeError(
-                f"{path} is damaged or not a bundle ({error}); copy or train it again"
-            ) from None
+        if isinstance(model := load_model(Path(path)), Bundle):
+            return model
         raise ScenegazeError(
-            f"{path} is a version {label.version} bundle, newer than the version {VERSION} that "
-            "this release reads; upgrade scenegaze"
+            f"{path} holds only a fine model; put it into a scene's bundle with "
+            f"`scenegaze fine attach {path} SCENE.gaze`"
         )
+
+
+def load_model(path: Path) -> Bundle | FineModel:
+    """A scene's bundle, or a fine model on its own."""
+    return unseal(path, Format(FORMAT, VERSION, Bundle), FINE_FORMAT)
+
+
+def load_fine(path: Path) -> FineModel | None:
+    """The fine model in either kind of file."""
+    model = load_model(path)
+    return model.fine if isinstance(model, Bundle) else model

@@ -13,7 +13,7 @@ from scenegaze import commands, logs
 from scenegaze.errors import ScenegazeError, describe_error
 from scenegaze.secrets import redact
 
-_PARTS = ("fleet", "setup_page")
+_PARTS = ("fleet", "fine", "setup_page")
 
 
 class _Parser(ArgumentParser):

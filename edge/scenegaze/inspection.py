@@ -9,6 +9,8 @@ import numpy as np
 from scenegaze import bundle, recording
 from scenegaze.angles import is_walking
 from scenegaze.archive import load_archive
+from scenegaze.fine.cues import KINDS
+from scenegaze.fine.model import FineModel
 from scenegaze.view import View
 
 
@@ -24,12 +26,19 @@ def _view(view: View) -> dict[str, Any]:
     return {"camera": view.camera, "size": view.size}
 
 
+def _fine(model: FineModel) -> dict[str, Any]:
+    words = {kind: len(book.statistics) for kind, book in zip(KINDS, model.codebooks, strict=True)}
+    return {"id": model.id, "training": model.origin, "words": words, "cues": model.cues_used()}
+
+
 def _bundle(path: Path) -> dict[str, Any]:
-    model = bundle.Bundle.load(path)
+    model = bundle.load_model(path)
+    if isinstance(model, FineModel):
+        return {"type": "fine", "bytes": path.stat().st_size, **_fine(model)}
     trees, depth, _ = model.forest.tests.shape
     return {
         "type": "bundle",
-        "version": bundle.VERSION,
+        "version": model.version,
         "id": model.id,
         "bytes": path.stat().st_size,
         "training": model.training,
@@ -37,6 +46,7 @@ def _bundle(path: Path) -> dict[str, Any]:
         "method": model.method,
         "view": model.view and _view(model.view),
         "calibration": model.calibration,
+        "fine": model.fine and _fine(model.fine),
     }
 
 

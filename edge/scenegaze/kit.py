@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scenegaze import places
-from scenegaze.bundle import Bundle
+from scenegaze.bundle import Bundle, load_model
 from scenegaze.config import Config
 from scenegaze.detect.base import Detector
 from scenegaze.detect.choice import open_detector
 from scenegaze.errors import ScenegazeError, describe_error, require
+from scenegaze.fine.model import FineModel
 from scenegaze.heads import Method
 from scenegaze.view import UNNAMED
 
@@ -20,7 +21,8 @@ NEW_VIEW = "collect and train for this view, or give --new-view to use it here a
 
 @dataclass(frozen=True, eq=False)
 class Kit:
-    """`problem` is why the bundle that should be running is not."""
+    """`problem` is why the bundle that should be running is not. `fine` is the user's own fine
+    model, from the bundle or given in its place."""
 
     config: Config
     path: Path | None
@@ -28,6 +30,7 @@ class Kit:
     bundle_id: str | None
     detector: Detector
     problem: str = ""
+    fine: FineModel | None = None
 
 
 def load_kit(config: Config, new_view: bool = False, last: Kit | None = None) -> Kit:
@@ -61,7 +64,8 @@ def load_first_kit(config: Config, new_view: bool) -> Kit:
 def _load(
     config: Config, path: Path | None, new_view: bool, last: Kit | None, problem: str = ""
 ) -> Kit:
-    bundle = Bundle.load(path) if path else None
+    model = load_model(path) if path else None
+    bundle, fine = (model, model.fine) if isinstance(model, Bundle) else (None, model)
     if bundle and bundle.view and not new_view:
         require(
             config.camera.name in (None, bundle.view.camera) or bundle.view.camera == UNNAMED,
@@ -78,4 +82,4 @@ def _load(
         detector = last.detector
     else:
         detector = open_detector(config, method, str(path))
-    return Kit(config, path, bundle, bundle.id if bundle else None, detector, problem)
+    return Kit(config, path, bundle, model.id if model else None, detector, problem, fine)

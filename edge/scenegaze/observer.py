@@ -15,12 +15,13 @@ from scenegaze.calibration import Samples
 from scenegaze.camera import SUPPORTED
 from scenegaze.detect.base import Detections, Detector
 from scenegaze.errors import require
+from scenegaze.fine.near import NearFaces
 from scenegaze.forest import CROP_SIDE
 from scenegaze.heads import HeadFinder, cut
 from scenegaze.tracker import Tracker
 from scenegaze.view import shows_image_circle
 
-STAGES = ("decode", "detect", "track", "gaze", "attention", "send")
+STAGES = ("decode", "detect", "track", "faces", "gaze", "attention", "send")
 
 _BEHIND_S = 0.55  # velocity is fitted from this far back: with the look ahead, about a stride
 _MIN_SPAN_S = 0.2  # over less time, a box's jitter would pass for walking
@@ -67,6 +68,7 @@ class Observer:
         self.detector, self.ahead_s, self.crop_side = detector, ahead_s, crop_side
         self.masks: Sequence[Mask] = ()
         self.keep_frames = False
+        self.faces: NearFaces | None = None
         self.stage_s = dict.fromkeys(STAGES, 0.0)
         self._waiting: deque[Sighting] = deque()
         self._recent: deque[np.ndarray] = deque()  # for each frame, rows of t, id and box
@@ -75,7 +77,7 @@ class Observer:
         self._shape: tuple[int, ...] = ()
 
     def see(self, t: float, frame: np.ndarray) -> list[Sighting]:
-        started = perf_counter() - self.stage_s["detect"]
+        started = perf_counter() - self.stage_s["detect"] - self.stage_s["faces"]
         waiting, recent, latest = self._waiting, self._recent, self._track(t, frame)
         waiting.append(latest)
         recent.append(np.column_stack([np.full(len(latest.id), t), latest.id, latest.box]))
@@ -84,7 +86,8 @@ class Observer:
         next_t, self._t, ready = 2 * t - self._t, t, []
         while waiting and next_t - waiting[0].t >= self.ahead_s + 1e-6:
             ready.append(_with_rates(_confirmed(waiting.popleft(), latest), recent))
-        self.stage_s["track"] += perf_counter() - self.stage_s["detect"] - started
+        others_s = self.stage_s["detect"] + self.stage_s["faces"]
+        self.stage_s["track"] += perf_counter() - others_s - started
         return ready
 
     def flush(self) -> list[Sighting]:
@@ -119,6 +122,10 @@ class Observer:
         thumbnail, fingerprint = self._glances.take(t, background)
         people = tracker.people()
         heads = self._finder.find(t, frame, background, people)
+        if self.faces:
+            started = perf_counter()
+            self.faces.see(t, frame, people.id, heads.box)
+            self.stage_s["faces"] += perf_counter() - started
         self._index += 1
         return Sighting(
             *(self._index - 1, t, background.size, people.id, people.box),

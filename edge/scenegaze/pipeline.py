@@ -3,8 +3,9 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Literal
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from scenegaze.boxes import clipped
 from scenegaze.chain import summarise
 from scenegaze.errors import require
 from scenegaze.estimator import Estimates, GazeEstimator
+from scenegaze.fine.fusion import Direction, fuse
+from scenegaze.fine.near import Near, NearFaces
 from scenegaze.forest import CROP_SIDE
 from scenegaze.geometry import Geometry
 from scenegaze.kit import NEW_VIEW, Kit
+from scenegaze.models import model_folder
 from scenegaze.moment import Moment
 from scenegaze.observer import Observer, Sighting
 from scenegaze.priors import Priors
@@ -26,25 +30,40 @@ from scenegaze.watch import ViewWatch
 _MAX_AHEAD_S = 0.5
 _STIRRING_MPS = 0.3  # below this, the direction of travel is only the box's jitter
 _GUESS = 0.13  # a direction picked blindly has a confidence of 0.125
-_GREY = "the picture is grey or dark, so heads are not judged until its colour is back"
+_GREY = (
+    "the picture is grey or dark, so heads are not judged until its colour is back (a "
+    "black-and-white camera needs a bundle of its own, or monochrome = true under [camera])"
+)
+
+Method = Literal["walking", "coarse", "fine"]
 
 
 @dataclass
 class _Pending:
     moment: Moment
-    waiting: dict[int, tuple[int, float]]  # by id, the person's row and bearing
+    steady: bool
+    rows: dict[int, tuple[int, float]] = field(default_factory=dict)  # by id: row and bearing
+    waiting: set[int] = field(default_factory=set)
+    coarse: dict[int, Direction] = field(default_factory=dict)
 
-    def set_direction(
-        self, row: int, bearing_deg: float, origin_deg: float, p: np.ndarray, *estimate: float
-    ) -> None:
-        """`p` is over yaw, from `origin_deg` on."""
-        self.moment.posterior[row], self.moment.origin_deg[row] = p, origin_deg - bearing_deg
-        person, (yaw_deg, confidence, interval_deg) = self.moment.record.people[row], estimate
-        if confidence > _GUESS:
-            person.yaw_deg = round(yaw_deg, 1)
-            person.heading_deg = round(math.remainder(yaw_deg - bearing_deg, 360), 1)
-            person.confidence, person.interval_deg = round(confidence, 3), round(interval_deg, 1)
-            person.method = "coarse" if self.moment.judged else "walking"
+    def finish(self, faces: dict[int, Near]) -> Moment:
+        moment = self.moment
+        for track, (row, bearing_deg) in self.rows.items():
+            direction, person = self.coarse.get(track), moment.record.people[row]
+            method: Method = "coarse" if moment.judged else "walking"
+            if self.steady and (near := faces.get(track)):
+                known = direction if direction and direction.confidence > _GUESS else None
+                method = "fine" if near.share >= 0.5 or not known else method
+                direction = fuse(near, known)
+            if direction:
+                origin_deg, moment.posterior[row], yaw_deg, confidence, interval_deg = direction
+                moment.origin_deg[row] = origin_deg - bearing_deg
+                if confidence > _GUESS:
+                    person.yaw_deg, person.method = round(yaw_deg, 1), method
+                    person.heading_deg = round(math.remainder(yaw_deg - bearing_deg, 360), 1)
+                    person.confidence = round(confidence, 3)
+                    person.interval_deg = round(interval_deg, 1)
+        return moment
 
 
 class Pipeline:
@@ -57,6 +76,7 @@ class Pipeline:
     def __init__(self, kit: Kit, *, live: bool = False, new_view: bool = False) -> None:
         self._live, self._new_view = live, new_view
         self.observer = Observer(kit.detector, 0, CROP_SIDE)
+        self._faces = self.observer.faces = NearFaces()
         self.stage_s = self.observer.stage_s
         self.watch = ViewWatch(places.in_state_dir(kit.config, "view"))
         self.tap: Callable[[Sighting], None] | None = None
@@ -89,6 +109,7 @@ class Pipeline:
         self._estimator = GazeEstimator(bundle, config.lag_s - ahead_s) if bundle else None
         self.observer.detector, self.observer.ahead_s = kit.detector, ahead_s
         self.observer.masks = config.mask
+        self._faces.use(config.fine, kit.fine, model_folder(config.model_dir))
         view = bundle.view if bundle else None
         self._needs_colour = not (config.camera.monochrome or (view and view.grey is True))
         self._view = None if self._new_view else view
@@ -153,7 +174,7 @@ class Pipeline:
         condition, detail = self._condition(seen)
         steady = condition in ("ok", "grey") and not self.watch.doubtful
         judged = steady and condition == "ok" and self._estimator is not None
-        if self.tap and condition != "grey" and not self.watch.doubtful:
+        if self.tap and not self.watch.doubtful:
             self.tap(seen)
         camera, count = self._geometry.camera(seen, learn=steady), len(seen.id)
         moment = Moment(
@@ -165,17 +186,17 @@ class Pipeline:
             picture=seen.frame,
             detail=detail,
         )
-        self._pending.append(pending := _Pending(moment, {}))
-        velocity = self._describe(seen, pending, steady) if count else np.empty((0, 2))
+        self._pending.append(pending := _Pending(moment, steady))
+        velocity = self._describe(seen, pending) if count else np.empty((0, 2))
         if self._estimator:
             rows = np.s_[: count if judged else 0]
             heads = seen.id[rows], seen.heads[rows], velocity[rows], seen.visible[rows]
             self._settle(self._estimator.update(seen.t, *heads))
 
-    def _describe(self, seen: Sighting, pending: _Pending, steady: bool) -> np.ndarray:
+    def _describe(self, seen: Sighting, pending: _Pending) -> np.ndarray:
         """Adds the people to the record, and returns their velocities."""
         moment = pending.moment
-        known = ~np.isnan(seen.rate[:, :1]) & steady
+        known = ~np.isnan(seen.rate[:, :1]) & pending.steady
         ground = moment.camera.ground(seen.box, np.where(known, seen.rate, 0), seen.size)
         known &= speed_mps(ground.velocity)[:, None] < FASTEST_MPS
         velocity, moment.place_m = ground.velocity * known, ground.place_m
@@ -189,21 +210,24 @@ class Pipeline:
             if measured:
                 person.speed_mps = round(speed, 2)
                 person.walk_deg = direction if speed > _STIRRING_MPS else None
+            pending.rows[track] = i, bearing
             if moment.judged:
-                pending.waiting[track] = i, bearing
+                pending.waiting.add(track)
             elif speed > WALKING_MPS:
                 p, *sureness = self._walker if moment.condition == "ok" else self._walker_at_night
-                pending.set_direction(i, bearing, direction, p, direction, *sureness)
+                pending.coarse[track] = Direction(direction, p, direction, *sureness)
         return velocity
 
     def _settle(self, estimates: Estimates) -> None:
         by_time = {pending.moment.record.t: pending for pending in self._pending}
         spreads = estimates.origin_deg.tolist(), estimates.posterior
         for (track, t, *estimate), origin_deg, p in zip(estimates, *spreads, strict=True):
-            by_time[t].set_direction(*by_time[t].waiting.pop(track), origin_deg, p, *estimate)
+            by_time[t].waiting.remove(track)
+            by_time[t].coarse[track] = Direction(origin_deg, p, *estimate)
 
     def _finished(self) -> list[Moment]:
         done = []
         while self._pending and not self._pending[0].waiting:
-            done.append(self._pending.popleft().moment)
+            pending = self._pending.popleft()
+            done.append(pending.finish(self._faces.finish(pending.moment.record.t)))
         return done

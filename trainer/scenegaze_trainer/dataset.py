@@ -17,7 +17,7 @@ from scenegaze.errors import require
 from scenegaze.heads import Method
 from scenegaze.view import View
 from scenegaze_trainer.shards import FOLDS, ROW, ArchiveHeads, RecordingHeads, Shard
-from scenegaze_trainer.views import Viewpoint, sort_by_view
+from scenegaze_trainer.views import Viewpoint, of_one_kind, sort_by_view
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +106,8 @@ def read_headers(paths: Iterable[Path]) -> dict[Path, recording.Header]:
     """Of the recordings' files. Heads from different cameras or detectors cannot be mixed."""
     headers: dict[Path, recording.Header] = {}
     for path in paths:
-        files = recording.recording_files(path)
+        # `pull` makes a folder for each camera.
+        files = recording.recording_files(path) or sorted(path.glob(f"*/*{recording.SUFFIX}"))
         require(files, f"{path} holds no recording; make one with `scenegaze collect`")
         headers |= {file: header for file in files if (header := recording.read_header(file))}
     kinds = {(h.view.camera, h.method): file for file, h in headers.items()}
@@ -137,7 +138,7 @@ def survey(
 ) -> Dataset:
     """`known` are the sources to leave out."""
     data = Dataset(folder)
-    headers = read_headers(filter(recording.is_recording, paths))
+    headers = of_one_kind(read_headers(filter(recording.is_recording, paths)))
     if headers:
         viewpoints, by_file = sort_by_view(headers, camera)
         _describe_view(data, [v for v in viewpoints if v.calibration], len(viewpoints))

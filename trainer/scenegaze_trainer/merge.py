@@ -11,7 +11,7 @@ from scenegaze.errors import require
 from scenegaze.priors import Priors
 from scenegaze_trainer.joint import fit_forests
 from scenegaze_trainer.memory import load_memory, save_memory
-from scenegaze_trainer.train import combined
+from scenegaze_trainer.train import combined, fine_model_in
 
 
 def merge(paths: Sequence[Path], out: Path, priors: Priors, seed: int = 0) -> Bundle:
@@ -42,6 +42,7 @@ def merge(paths: Sequence[Path], out: Path, priors: Priors, seed: int = 0) -> Bu
         lead.chain,
         replace(training, seed=seed, held_out_deg=None, constant_deg=None),
         next(iter(methods), None),
+        fine=next((b.fine for b in (lead, *bundles) if b.fine), None) or fine_model_in(out),
     )
     merged.save(out)
     save_memory(memory, merged, out)

@@ -11,10 +11,11 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from scenegaze import recording
-from scenegaze.bundle import Bundle, Training
+from scenegaze.bundle import Bundle, Training, load_fine
 from scenegaze.camera import LIMITS
 from scenegaze.config import CameraConfig
-from scenegaze.errors import require
+from scenegaze.errors import ScenegazeError, require
+from scenegaze.fine.model import FineModel
 from scenegaze.priors import Priors
 from scenegaze_trainer import heldout
 from scenegaze_trainer.checkpoint import Checkpoints, checkpoints, work_folder
@@ -58,6 +59,7 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
             options.recipe == parent.training.recipe == "joint",
             f"--update and --tests-from need the default recipe, for {parent_path} as well",
         )
+    fine = parent.fine if parent and options.update and parent.fine else fine_model_in(out)
     past = [load_memory(parent, options.update)] if parent and options.update else []
     with open_workers(options.scheduler) as workers, work_folder(out) as folder:
         data = survey(paths, folder, options.camera, past[0].sources if past else ())
@@ -74,7 +76,7 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
         saved = checkpoints(folder, (*settings, data.calibration, parent and parent.id, len(past)))
         with logging_redirect_tqdm():
             findings, memory = _learn(data, recipe, past, options, workers, saved)
-        bundle = findings.bundle
+        bundle = replace(findings.bundle, fine=fine)
         if parent and past:
             bundle = replace(bundle, training=combined([bundle.training, parent.training]))
         bundle.save(out)  # first: a memory must never claim data that its bundle has not learned
@@ -85,6 +87,14 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
         if options.report:
             write_report(options.report, replace(findings, bundle=bundle), data)
     return bundle
+
+
+def fine_model_in(out: Path) -> FineModel | None:
+    """A fine model is learned from other data, so it outlasts the bundle that is written over."""
+    try:
+        return load_fine(out)
+    except (ScenegazeError, OSError):
+        return None
 
 
 def _check_paths(paths: Sequence[Path], out: Path, options: Options) -> None:
@@ -114,9 +124,9 @@ def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
     if data.view is None or data.calibration is None:
         data.view, data.calibration = parent.view, parent.calibration
     elif parent.view and parent.calibration and parent.view.shows(data.view):
-        old, new = parent.calibration.camera, data.calibration.camera
-        given = LIMITS.keys() - data.calibration.sd.keys()
-        same_given = all(getattr(old, name) == getattr(new, name) for name in given)
+        new = data.calibration
+        given = {name: getattr(new.camera, name) for name in LIMITS.keys() - new.sd.keys()}
+        same_given = parent.calibration.agrees_with(given)
         if same_given and parent.calibration.samples > data.calibration.samples:
             data.calibration = parent.calibration
 

@@ -1,0 +1,134 @@
+"""The fine model: levels 1 and 2, from one aligned face to a density over its yaw."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from scenegaze.chain import softmax
+from scenegaze.envelope import Format, seal, short_digest, unseal
+from scenegaze.errors import require, require_array
+from scenegaze.fine import cliques
+from scenegaze.fine._levels import STATISTICS
+from scenegaze.fine.cliques import CLIQUE_VALUES, CLIQUES, MEMBERS, NO_VOTE
+from scenegaze.fine.cues import (
+    COLUMNS,
+    CUE_OF_KIND,
+    CUES,
+    FEWEST_ROWS,
+    KINDS,
+    POSES,
+    VALUES,
+    Aligned,
+    Codebook,
+    describe,
+    forest_values,
+)
+from scenegaze.fine.density import KERNELS
+from scenegaze.fine.forests import Forests
+from scenegaze.packing import pack
+
+SHIPPED = Path(__file__).with_name("pointing04.fine")
+MAX_EXAMPLES = 200_000
+_ALL_KINDS, _ALL_CLIQUES = np.arange(len(KINDS)), np.arange(len(CLIQUES))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model was learned from, and its mean error on people whom it had not seen."""
+
+    images: int
+    people: int
+    held_out_deg: float
+    credit: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class FineModel:
+    """codebooks, cue_forests: level 1, one for each kind of descriptor.
+    patch_weights: (2,) the lambdas of SIFT and colour SIFT.
+    clique_forests: level 2's posteriors, one for each clique.
+    votes: (examples, 5) uint8, each cue's likeliest pose and the true one, for level 2's counts.
+    count_weight: of those counts in a potential, against 1 for its forest.
+    weights: (2, 15) the betas of the default model, with 0 for what it drops, and of the full one.
+    """
+
+    codebooks: tuple[Codebook, ...]
+    cue_forests: Forests
+    patch_weights: np.ndarray
+    clique_forests: Forests
+    votes: np.ndarray
+    count_weight: Annotated[float, msgspec.Meta(ge=0, le=100)]
+    weights: np.ndarray
+    origin: Origin
+
+    def __post_init__(self) -> None:
+        columns = [len(codebook.projection) for codebook in self.codebooks]
+        require(columns == COLUMNS, "the codebooks do not match the descriptors")
+        self.cue_forests.check(len(KINDS), VALUES)
+        self.clique_forests.check(len(CLIQUES), CLIQUE_VALUES)
+        require_array("votes", self.votes, np.uint8, (None, len(CUES) + 1))
+        require(
+            len(self.votes) <= MAX_EXAMPLES
+            and (self.votes <= [*[NO_VOTE] * len(CUES), POSES - 1]).all(),
+            "'votes' is out of range",
+        )
+        for name, shape in ("patch_weights", (2,)), ("weights", (2, len(CLIQUES))):
+            weights = getattr(self, name)
+            require_array(name, weights, np.float32, shape)
+            require(((weights >= 0) & (weights <= 100)).all(), f"'{name}' is out of range")
+
+    @property
+    def id(self) -> str:
+        return short_digest(pack(self))
+
+    def save(self, path: Path) -> None:
+        seal(path, FINE_FORMAT.name, FINE_FORMAT.newest, pack(self))
+
+    @classmethod
+    def shipped(cls) -> "FineModel":
+        return unseal(SHIPPED, FINE_FORMAT)
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return cliques.count_votes(self.votes)
+
+    @cached_property
+    def _kinds(self) -> list[list[int]]:
+        """Those that the default model needs, and the full one."""
+        return [np.flatnonzero((w @ MEMBERS)[CUE_OF_KIND]).tolist() for w in self.weights]
+
+    def cues_used(self, full: bool = False) -> list[str]:
+        return [CUES[cue] for cue in np.unique(CUE_OF_KIND[self._kinds[full]])]
+
+    def cues(self, face: Aligned, full: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Level 1: each cue's (4, 13) log posteriors, and (4,) whether it has any."""
+        pooled = np.zeros((len(KINDS), STATISTICS), np.float32)
+        found, kinds = np.zeros(len(KINDS), bool), self._kinds[full]
+        for kind, rows in zip(kinds, describe(face, kinds), strict=True):
+            if len(rows) >= FEWEST_ROWS:
+                self.codebooks[kind].pool(rows, pooled[kind])
+                found[kind] = True
+        log_p = self.cue_forests.log_posteriors(forest_values(pooled, face.landmarks), _ALL_KINDS)
+        log_p[1] = cliques.patch_cue(log_p[:2], found[:2], self.patch_weights)
+        found[1] |= found[0]
+        return log_p[1:], found[1:]
+
+    def poses(self, face: Aligned, full: bool = False) -> np.ndarray:
+        """Level 2: the (13,) posterior over the poses; flat if every cue failed."""
+        cues, found = self.cues(face, full)
+        potentials = self.clique_forests.log_posteriors(cliques.clique_values(cues), _ALL_CLIQUES)
+        potentials += self.count_weight * cliques.log_counts(self._counts, cues)
+        betas = cliques.clique_weights(self.weights[int(full)], cliques.whole_cliques(found))
+        return softmax(betas @ potentials)
+
+    def density(self, face: Aligned, full: bool = False) -> np.ndarray:
+        """(181,) the chance of each degree from -90 to 90."""
+        density = self.poses(face, full) @ KERNELS
+        return density / density.sum()
+
+
+FINE_FORMAT = Format("scenegaze-fine", 1, FineModel)

@@ -1,0 +1,129 @@
+"""`fine predict`: the fine model over a list of pictures, or over a video of one face."""
+
+import csv
+import logging
+import math
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from scenegaze.errors import ScenegazeError
+from scenegaze.fine.density import ANGLES_DEG
+from scenegaze.fine.faces import Face, FaceFinder, align
+from scenegaze.fine.images import Images
+from scenegaze.fine.model import FineModel
+from scenegaze.fine.temporal import Chain, Estimate
+from scenegaze.sources.video import VideoFile
+from scenegaze.table import Table, read_table
+
+log = logging.getLogger(__name__)
+
+MAX_ROWS = 1_000_000
+_MEMORY_S = 20.0  # the chain has long forgotten a frame this old, so it need hold no more
+_SEARCH_S = 0.2  # between searches of a video that shows no face
+_RECHECK_S = 1.0  # between searches for a larger face than the one that is followed
+
+Row = tuple[list[object], Estimate | None]
+
+
+def smoothed(
+    frames: Iterable[tuple[float, np.ndarray | None]], lag_s: float
+) -> Iterator[Estimate | None]:
+    """An estimate for each (t, density) of one track, in order; None where there was no face."""
+    chain, seen, pulled_t = Chain(), deque[bool](), -math.inf
+
+    def finished(until_t: float) -> list[Estimate | None]:
+        return [estimate if seen.popleft() else None for estimate in chain.pull(until_t)]
+
+    for t, density in frames:
+        if lag_s < _MEMORY_S:
+            yield from finished(t - lag_s - 1e-6)
+        elif t - pulled_t > 2 * _MEMORY_S:
+            yield from finished(pulled_t := t - _MEMORY_S)
+        chain.push(t, density)
+        seen.append(density is not None)
+    yield from finished(math.inf)
+
+
+def _tracks(table: Table) -> list[list[tuple[float, int]]]:
+    """Each track's times and rows, in order. A row that names no track stands alone."""
+    if not {"track", "t"} <= table.columns.keys():
+        if "track" in table.columns:
+            log.warning(
+                "%s has no column t, in seconds, so its tracks are not smoothed", table.path
+            )
+        return []
+    tracks, times = defaultdict(list), table.numbers("t", may_be_empty=True).tolist()
+    for row, (track, t) in enumerate(zip(table.columns["track"], times, strict=True)):
+        if track and math.isnan(t):
+            raise ScenegazeError(
+                f"{table.path}, line {table.lines[row]}: t is empty; give the time in seconds"
+            )
+        if track:
+            tracks[track].append((t, row))
+    return [sorted(rows) for rows in tracks.values() if len(rows) > 1]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    finder: FaceFinder
+    model: FineModel
+    full: bool = False
+    lag_s: float = math.inf
+
+    def _density(self, image: np.ndarray, face: Face | None) -> np.ndarray | None:
+        return self.model.density(align(image, face), self.full) if face else None
+
+    def table(self, path: Path) -> Iterator[Row]:
+        """Nothing is yielded until every picture has been read."""
+        table = read_table(path, ("image",))
+        if len(table.lines) > MAX_ROWS:
+            raise ScenegazeError(f"{path} has over {MAX_ROWS} rows; split it")
+        tracks, images = _tracks(table), Images(table)
+        pictures = map(images.read, range(len(table.lines)))
+        densities = [self._density(image, self.finder.find(image)) for image in pictures]
+        estimates = [None if density is None else Estimate.of(density) for density in densities]
+        for track in tracks:
+            frames = ((t, densities[row]) for t, row in track)
+            for (_, row), estimate in zip(track, smoothed(frames, self.lag_s), strict=True):
+                estimates[row] = estimate
+        # "./" names the same file, and keeps a spreadsheet from taking the name for a formula.
+        names = ("./" * (name[0] in "=+-@") + name for name in table.columns["image"])
+        return (([name], estimate) for name, estimate in zip(names, estimates, strict=True))
+
+    def video(self, video: VideoFile) -> Iterator[Row]:
+        times = deque[float]()
+
+        def frames() -> Iterator[tuple[float, np.ndarray | None]]:
+            face, searched_t = None, -math.inf
+            for t, frame in video:
+                lost = face is not None and not (face := self.finder.keep_up(frame, face.box))
+                if lost or t - searched_t >= (_RECHECK_S if face else _SEARCH_S) - 1e-6:
+                    found, searched_t = self.finder.find(frame), t
+                    if found and (not face or found.box[3] > 1.3 * face.box[3]):
+                        face = found
+                times.append(t)
+                yield t, self._density(frame, face)
+
+        for index, estimate in enumerate(smoothed(frames(), self.lag_s)):
+            yield [index, times.popleft()], estimate
+
+
+def write_csv(names: list[str], rows: Iterable[Row], with_density: bool) -> None:
+    header = [*names, "yaw_deg", "confidence"]
+    header += [f"p_{angle:.0f}" for angle in ANGLES_DEG] * with_density
+    writer, count, faceless = csv.writer(sys.stdout, lineterminator="\n"), 0, 0
+    writer.writerow(header)
+    for cells, estimate in rows:
+        if estimate:
+            cells += [f"{round(estimate.yaw_deg, 1) + 0:.1f}", f"{estimate.confidence:.3f}"]
+            if with_density:
+                cells += [f"{p:.3g}" for p in estimate.density.tolist()]
+        writer.writerow(cells + [""] * (len(header) - len(cells)))
+        count, faceless = count + 1, faceless + (not estimate)
+    if faceless:
+        log.warning("no face in %d of %d %ss, whose values are empty", faceless, count, names[0])

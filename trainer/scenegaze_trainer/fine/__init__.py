@@ -1,0 +1,1 @@
+"""Learns the fine model of near faces (Demirkus et al.)."""
