@@ -3,8 +3,7 @@ nothing, but its counts are exact.
 
     python tools/count_instructions.py ARM_PYTHON BUNDLE VIDEO FPS MODEL_DIR
 
-ARM_PYTHON starts an emulated Python that has scenegaze installed, with a QEMU plugin that prints
-"ICOUNT n" to stderr at each getppid system call, for the instructions since the last one.
+ARM_PYTHON is one from arm_python.sh, with scenegaze installed.
 """
 
 import itertools
@@ -12,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 HEADS, CALLS, FRAMES = 20, 50, 60
@@ -22,13 +22,14 @@ def guest(bundle: str, video: str, fps: str, models: str) -> None:
 
     from scenegaze import Bundle
     from scenegaze.config import Config
+    from scenegaze.kit import load_kit
     from scenegaze.pipeline import Pipeline
     from scenegaze.sources.video import VideoFile
     from workload import estimator_workload
 
     cv2.setNumThreads(1)
     source = VideoFile(Path(video), float(fps))
-    pipeline = Pipeline(Config(bundle=bundle, model_dir=models), source.size)
+    pipeline = Pipeline(load_kit(Config(bundle=bundle, model_dir=models)))
     works = [(estimator_workload(Bundle.load(bundle), HEADS, 10, 2 * CALLS), CALLS)]
     works += [(pipeline.run(source), FRAMES), (iter(VideoFile(Path(video))), FRAMES)]
     for work, count in works:
@@ -38,10 +39,14 @@ def guest(bundle: str, video: str, fps: str, models: str) -> None:
 
 
 def main(arm_python: str, *arguments: str) -> None:
-    run = subprocess.run(
-        [arm_python, __file__, "--guest", *arguments], stderr=subprocess.PIPE, text=True
-    )
-    counts = [int(n) for n in re.findall(r"ICOUNT (\d+)", run.stderr)]
+    with tempfile.TemporaryDirectory() as folder:
+        plugin, source = f"{folder}/counter.so", Path(__file__).with_suffix(".c")
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", plugin, source], check=True)
+        env = os.environ | {"QEMU_PLUGIN": plugin, "OPENBLAS_NUM_THREADS": "1"}
+        guest_argv = [arm_python, __file__, "--guest", *arguments]
+        run = subprocess.run(guest_argv, stderr=subprocess.PIPE, text=True, env=env)
+    totals = map(int, re.findall(r"instructions so far: (\d+)", run.stderr))
+    counts = [after - before for before, after in itertools.pairwise([0, *totals])]
     if run.returncode or len(counts) < 6:
         sys.exit(f"no counts came back:\n{run.stderr[-2000:]}")
     heads, frames, decoding = counts[-5::2]

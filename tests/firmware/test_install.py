@@ -2,14 +2,21 @@
 
 import os
 import re
+import shutil
+import signal
 import subprocess
+import zipfile
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from board import FIRMWARE, LOGIN, STRANGER, blank_board, repack, write_wheel
-from builders import needs
+from board import FIRMWARE, LOGIN, PYTHON, STRANGER, blank_board, repack, write_wheel
+from builders import needs, wait_for
+from running import HttpCamera
 from scenegaze import models
 from scenegaze.config import load_config
+from scenegaze.control import Control
 
 SOURCE = 'rtsp://admin:${DOOR}@127.0.0.1/a"b\\c&d@NAME@'
 
@@ -85,6 +92,66 @@ def test_the_unit_is_valid_and_hardened(board):
         done = subprocess.run([analyze, *check, unit], capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
     assert float(re.search(r"Overall exposure level.*: ([\d.]+)", done.stdout)[1]) <= 3
+
+
+def system_calls(names):
+    """With each of systemd's @groups spelled out."""
+    for name in names:
+        if name.startswith("@"):
+            listing = subprocess.check_output(
+                ["systemd-analyze", "syscall-filter", name], text=True
+            )
+            yield from system_calls(re.findall(r"(?m)^ +([@\w-]+)$", listing))
+        else:
+            yield name
+
+
+def test_the_daemon_asks_for_nothing_that_its_unit_forbids(board):
+    state, config, trace = board.state(), board.config(), board.state() / "trace"
+    original = config.read_text()
+    with HttpCamera([np.full((240, 320, 3), (90, 120, 150), np.uint8)]) as camera:
+        extra = "[record]\nenabled = true\n[events]\nreserve_mb = 1\n"
+        config.write_text(original.replace('"rpicam"', f'"{camera.url}"') + extra)
+        wrapper = needs("strace"), "--daemonize", "--follow-forks", "--output", trace
+        with board.start(wrapper=wrapper) as daemon:
+            try:
+                wait_for((state / "control").exists)
+                wait_for(lambda: Control(state / "control").status().frames > 5)
+            finally:
+                daemon.send_signal(signal.SIGTERM)
+    wait_for(lambda: re.search(rf"(?m)^{daemon.pid} +\+\+\+ exited with 0", trace.read_text()))
+    text = trace.read_text()
+    config.write_text(original)
+
+    calls = set(re.findall(r"(?m)^\d+ +(\w+)\(", text))
+    assert calls & {"adjtimex", "clock_adjtime"}
+    assert not calls - set(system_calls(board.unit("SystemCallFilter")))
+    assert set(re.findall(r" socket\((AF_\w+)", text)) <= {*board.unit("RestrictAddressFamilies")}
+    written = re.findall(r'(?:openat\(\w+, |mkdir\()"(/[^"]*)", (?:0|O_WRONLY|O_RDWR)', text)
+    assert written and all(path.startswith((f"{board.root}/var/", "/dev/")) for path in written)
+
+
+@pytest.mark.parametrize("where", ["system", "kit"])
+def test_a_gpu_build_is_used_in_place_of_the_cpus(board, blank, where):
+    for wheel in board.wheels.iterdir():
+        shutil.copy(wheel, blank.wheels)
+    with zipfile.ZipFile(next(blank.wheels.glob("onnxruntime-*"))) as cpu:
+        gpu = {name: cpu.read(name) for name in cpu.namelist() if "dist-info" not in name}
+    write_wheel(blank.wheels, "onnxruntime-gpu", "1.20", gpu | metadata("onnxruntime-gpu", "1.20"))
+    python = Path(PYTHON)
+    if where == "system":  # a second system Python, which shares the first's standard library
+        prefix = blank.root / "python"
+        (prefix / "bin").mkdir(parents=True)
+        library = f"lib/{python.name}"
+        shutil.copytree(f"/usr/{library}", prefix / library, True, copy_function=os.symlink)
+        python = shutil.copy(python, prefix / "bin")
+        ask = python, "-c", "import site; print(site.getsitepackages()[0], end='')"
+        wheel = next(blank.wheels.glob("onnxruntime_gpu-*"))
+        shutil.unpack_archive(wheel, subprocess.check_output(ask, text=True), "zip")
+        wheel.unlink()
+    assert "your GPU build" in blank.install("--python", python).stderr
+    found = [path.name for path in blank.root.glob("opt/scenegaze/lib/*/*/onnxruntime*-info")]
+    assert found == ([] if where == "system" else ["onnxruntime_gpu-1.20.dist-info"])
 
 
 def test_a_failed_upgrade_leaves_the_old_version_running(board, tmp_path):

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Installs the last commit from its git URL with NumPy 1 and OpenCV 4, as on JetPack 6, and runs
+# the board's tests but for those that wait on services.
+# usage: check_oldest.sh PYTHON_3_10   (with the development venv on the PATH)
+set -euo pipefail
+repo=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$repo"
+
+"$1" -m venv --without-pip "$work"
+python -m pip --python "$work/bin/python" install --quiet --no-compile \
+    "scenegaze[trainer,mqtt,metrics] @ git+file://$repo" 'numpy<2' 'opencv-python-headless<4.12' \
+    pytest msgpack onnx
+"$work/bin/python" -m compileall -q "$work"/lib/python3.10/site-packages/scenegaze*
+"$work/bin/python" -m pytest -q -p no:cacheprovider --durations=15 tests/test_released_formats.py tests/edge
