@@ -1,26 +1,35 @@
-"""The whole job on the simulated street: collect, train, and run on people not trained on."""
+"""The whole job on the simulated street: collect, train, run on other people, and report."""
 
 import logging
+import math
 import tempfile
 from pathlib import Path
 
+import msgspec
 import numpy as np
+import tomlkit
 
 from scenegaze.angles import WALKING_MPS
 from scenegaze.boxes import iou
 from scenegaze.collect import collect
-from scenegaze.config import CameraConfig, Config
+from scenegaze.config import CameraConfig, Config, load_config
+from scenegaze.daemon.service import started
 from scenegaze.overlay import OverlayVideo
-from scenegaze.pipeline import Pipeline
-from scenegaze.records import Frame, json_line
+from scenegaze.records import Frame
+from scenegaze.sinks.settings import FilesConfig
 from scenegaze.sources.video import VideoFile
+from scenegaze_trainer.audience.local_time import Period
+from scenegaze_trainer.audience.report import write_report
+from scenegaze_trainer.audience.tally import Series
 from scenegaze_trainer.evaluate import against_truth
-from scenegaze_trainer.simulate import Street, Truth
+from scenegaze_trainer.simulate import Shoppers, Street, Truth
 from scenegaze_trainer.train import Options, train
 
 log = logging.getLogger(__name__)
 
-TRAINING_S, TESTING_S = 240, 45
+TRAINING_S, TESTING_S = 240, 60
+_CAMERA = "demo-street"
+_NOON = 1_767_614_400  # on a Monday, 5 January 2026, in UTC
 
 
 def score(records: list[Frame], truths: list[Truth]) -> str:
@@ -41,28 +50,61 @@ def score(records: list[Frame], truths: list[Truth]) -> str:
     return f"{text}\n\nThose are {len(rows) / in_sight:.0%} of the heads in sight."
 
 
+def _audience(scene: Shoppers, counted: list[Series]) -> str:
+    lines = ["target     watchers  scripted    attention  scripted"]
+    for series in counted:
+        if name := series.target:
+            true = [s for looks in scene.attention_s().values() if (s := looks.get(name))]
+            total = series.total()
+            lines.append(
+                f"{name:<10} {total['watchers']:8.0f} {len(true):9} "
+                f"{total['attention_s']:10.1f} s {sum(true):7.1f} s"
+            )
+    return "\n".join(lines)
+
+
+def _run(config: Config, out: Path) -> list[Frame]:
+    """As `run --overlay overlay.mp4 > gaze.jsonl` would."""
+    records = []
+    with tempfile.TemporaryDirectory(dir=out, prefix=".scratch-") as scratch:
+        config = msgspec.structs.replace(config, stdout=False, files=FilesConfig(scratch))
+        with (
+            started(lambda: config, start_time=_NOON) as loop,
+            OverlayVideo(out / "overlay.mp4", loop.source.fps or 10) as overlay,
+        ):
+            loop.pictures_until = math.inf
+            loop.viewers.append(lambda moment: overlay.write(moment, config, loop.audience.looking))
+            loop.viewers.append(lambda moment: records.append(moment.record))
+            loop.run(lambda: False)
+        parts = sorted(Path(scratch).glob("*.jsonl"))
+        (out / "gaze.jsonl").write_bytes(b"".join(part.read_bytes() for part in parts))
+    return records
+
+
 def demo(out: Path, training_s: float = TRAINING_S, testing_s: float = TESTING_S) -> str:
     """Leaves its files in `out`, and returns the scores."""
     out.mkdir(parents=True, exist_ok=True)
-    bundle, video = out / "street.gaze", out / "street.mp4"
-    config = Config(detector="motion", camera=CameraConfig(name="demo-street"))
+    config = Config(detector="motion", camera=CameraConfig(name=_CAMERA))
     with tempfile.TemporaryDirectory(dir=out, prefix=".scratch-") as scratch:
-        log.info("1/4 rendering %d s of a simulated street", training_s)
+        log.info("1/5 rendering %d s of a simulated street", training_s)
         Street(1, training_s).write(footage := Path(scratch, "footage.mp4"))
-        log.info("2/4 collecting head tracks, with no labels")
-        source = VideoFile(footage)
-        collect(source, source.size, recording := Path(scratch, "recording"), config)
-        log.info("3/4 training")
-        train([recording], bundle, Options(report=out / "training.html"))
-    log.info("4/4 running on %d s of other people", testing_s)
-    truths = Street(2, testing_s).write(video)
-    source = VideoFile(video)
-    pipeline = Pipeline(Config(bundle=str(bundle)), source.size)
-    records = []
-    with OverlayVideo(out / "overlay.mp4", source.fps) as overlay:
-        for record, frame in pipeline.run(source, keep_frames=True):
-            overlay.write(frame, record)
-            records.append(record)
-    (out / "gaze.jsonl").write_bytes(b"".join(map(json_line, records)))
-    log.info("see overlay.mp4, gaze.jsonl, street.gaze and training.html in %s", out)
-    return "Against simulated truth, on people not trained on:\n\n" + score(records, truths)
+        log.info("2/5 collecting head tracks, with no labels")
+        collect(VideoFile(footage), recording := Path(scratch, "recording"), config)
+        log.info("3/5 training")
+        train([recording], out / "street.gaze", Options(report=out / "training.html"))
+    log.info("4/5 running on %d s of other people, some of whom look at two displays", testing_s)
+    scene = Shoppers(2, testing_s)
+    truths = scene.write(out / "street.mp4")
+    settings = {
+        **{"source": "street.mp4", "bundle": "street.gaze"},
+        **{"site": "Simulated street", "timezone": "UTC"},
+        **{"camera": {"name": _CAMERA}, "target": scene.targets()},
+    }
+    (out / "street.toml").write_text(tomlkit.dumps(settings))
+    records = _run(load_config(out / "street.toml", {}), out)
+    log.info("5/5 reporting")
+    counted = write_report([out / "gaze.jsonl"], out / "report.html", None, Period())
+    log.info("see report.html, overlay.mp4, gaze.jsonl and training.html in %s", out)
+    log.info("to draw targets of your own: scenegaze setup --config %s", out / "street.toml")
+    parts = score(records, truths), _audience(scene, counted)
+    return "\n\n".join(["Against simulated truth, on people not trained on:", *parts])

@@ -1,0 +1,121 @@
+"""What the page can ask for. Pictures come from the daemon or, while there is none, a preview."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from scenegaze import places
+from scenegaze.attention.targets import Targets
+from scenegaze.config import Config
+from scenegaze.control import Control, NotRunningError, Picture
+from scenegaze.errors import ScenegazeError, require
+from scenegaze.overlay import cone
+from scenegaze.secrets import redact
+from scenegaze.setup_page.config_file import ConfigFile, Drawing
+from scenegaze.setup_page.floor_grid import floor_grid
+from scenegaze.setup_page.preview import Preview
+
+Answer = dict[str, Any]
+
+
+def _same_source(a: str, b: str | None) -> bool:
+    return b is not None and Path(a).resolve() == Path(b).resolve()
+
+
+class Studio:
+    """`source` and `bundle`, if given, stand in for the config's in a preview."""
+
+    def __init__(self, file: ConfigFile, source: str | None, bundle: str | None) -> None:
+        self._file, self._config = file, file.load()
+        self._flags = {k: v for k, v in (("source", source), ("bundle", bundle)) if v}
+        self._control = Control(places.control_path(self._config, file.path))
+        # Another source than the daemon's is the user's wish to see that one.
+        self._apart = bool(source and not _same_source(source, self._config.source))
+        self._preview: Preview | None = None
+        self._latest: Picture | None = None
+        self._lock, self._had_daemon = threading.Lock(), False
+        if bundle:
+            Path(bundle).stat()
+        with suppress(NotRunningError):
+            self._had_daemon = not self._apart and bool(self._control.status())
+        if not self._had_daemon:
+            require(
+                source or self._config.source,
+                f"no daemon is running with {file.path}, and it names no source; give one: "
+                f"scenegaze setup SOURCE --config {file.path}",
+            )
+            self._preview = Preview(self._shown())
+
+    def _shown(self) -> Config:
+        return msgspec.structs.replace(self._config, **self._flags)
+
+    def _picture(self) -> Picture:
+        """A daemon that starts gets the camera, and keeps it over its own restarts."""
+        if not self._apart:
+            try:
+                if self._preview and self._control.status():
+                    self.close()
+                return self._control.picture()
+            except NotRunningError:
+                require(self._preview, "the daemon has stopped; start it, or start setup again")
+        assert self._preview
+        return self._preview.picture()
+
+    def close(self) -> None:
+        preview, self._preview = self._preview, None
+        if preview:
+            preview.close()
+
+    def drawing(self) -> Answer:
+        config = self._file.load()
+        return {
+            "drawing": Drawing.of(config),
+            "file": str(self._file.path),
+            "camera": config.camera.name or self._file.path.stem,
+        }
+
+    def picture(self) -> Answer:
+        with self._lock:
+            picture = self._latest = self._picture()
+        people = [
+            {
+                "box": person.box,
+                "cone": cone(person).round(1).tolist(),
+                "looking": picture.looking.get(person.id),
+            }
+            for person in picture.record.people
+        ]
+        return {
+            **{key: getattr(picture, key) for key in ("jpeg", "size", "camera", "state")},
+            "people": people,
+            "trained": picture.record.bundle is not None,
+            "daemon": self._preview is None,
+        }
+
+    def grid(self) -> Answer:
+        latest = self._latest
+        step_m, lines = floor_grid(latest.camera, latest.size) if latest else (1, [])
+        return {"step_m": step_m, "lines": lines}
+
+    def save(self, drawing: Drawing) -> Answer:
+        """Once the file is written, whatever else goes wrong is a warning."""
+        config, applied, warnings = self._file.save(drawing), False, []
+        with self._lock:
+            self._config, latest = config, self._latest
+            try:
+                if self._preview:
+                    self._preview.configure(self._shown())
+                applied = bool(self._control.reload())
+            except NotRunningError:
+                pass
+            except (ScenegazeError, OSError) as error:
+                warnings.append(redact(str(error)))
+        if latest:
+            warnings += Targets(config.target, latest.camera, latest.size).problems.values()
+        return {"drawing": Drawing.of(config), "applied": applied, "warnings": warnings}
+
+    def confirm(self) -> Answer:
+        return {"state": self._control.confirm().state}

@@ -1,0 +1,288 @@
+import csv
+import gzip
+import os
+import subprocess
+import sys
+from collections import Counter
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+import pytest
+
+from builders import command, refusal
+from report_events import shop_events
+from scenegaze.attention.events import Summary, Visit
+from scenegaze.clock import utc_text
+from scenegaze.errors import ScenegazeError
+from scenegaze.records import Frame, json_line
+from scenegaze_trainer.audience import report as reporting
+from scenegaze_trainer.audience.floor_map import Floor, arrows
+from scenegaze_trainer.audience.keyed import Seen, Sums
+from scenegaze_trainer.audience.local_time import Period, hour_lengths
+
+NOON = "2027-06-01T12:00:00+00:00"
+
+
+def shop(start=NOON, hours=1, **options):
+    return list(shop_events(start, hours, **{"summary_s": 900, "busy": 0.7, **options}))
+
+
+def text(events):
+    return b"".join(map(json_line, events))
+
+
+def changed(events, **fields):
+    return [msgspec.structs.replace(event, **fields) for event in events]
+
+
+def visits(events):
+    return [event for event in events if isinstance(event, Visit)]
+
+
+def total(rows, column="impressions", target=""):
+    return sum(float(row[column] or 0) for row in rows if row["target"] == target)
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    """From events or bytes, a file for each, to the rows of the CSV and the page."""
+    monkeypatch.setattr(reporting, "_BATCH", 37)
+    monkeypatch.setattr(reporting, "_IN_MEMORY", 10_000)
+
+    def made(*contents, suffix=".jsonl", **period):
+        files = [tmp_path / f"{k}{suffix}" for k in range(len(contents))]
+        for k, (file, content) in enumerate(zip(files, contents, strict=True)):
+            file.write_bytes(content if isinstance(content, bytes) else text(content))
+            os.utime(file, (k, k))
+        page, hours = tmp_path / "page.html", tmp_path / "hours.csv"
+        reporting.write_report(files, page, hours, Period(**period))
+        with hours.open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file)), page.read_text()
+
+    return made
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "day", "hours"),
+    [
+        ("Europe/London", "2027-03-27T20:10:00+00:00", "2027-03-28", 23),
+        ("America/New_York", "2027-11-06T20:10:00-04:00", "2027-11-07", 25),
+        ("Asia/Kathmandu", "2027-12-30T20:10:00+05:45", "2027-12-31", 24),
+    ],
+)
+def test_each_visit_is_in_its_local_hour(report, zone, start, day, hours):
+    events = shop(start, 31, timezone=zone)
+    rows, _ = report(events)
+    people, watchers, seconds = Counter(), Counter(), Counter()
+    for visit in visits(events):
+        when = datetime.fromisoformat(visit.time.replace("Z", "+00:00")).astimezone(ZoneInfo(zone))
+        hour = when.replace(minute=0, second=0, microsecond=0).isoformat()
+        people[hour] += 1
+        watchers[hour] += "window" in visit.attention_s
+        seconds[hour] += visit.attention_s.get("window", 0)
+    window = [row for row in rows if row["target"] == "window"]
+    assert total(rows, target="window") == len(visits(events)) > 100
+    for row in window:
+        assert int(row["impressions"]) == people[row["start"]]
+        assert int(row["watchers"] or 0) == watchers[row["start"]]
+        assert float(row["attention_s"] or 0) == pytest.approx(seconds[row["start"]])
+    assert [row["observed_s"] for row in window if row["date"] == day] == ["3600.0"] * hours
+    assert sum(hour_lengths(date.fromisoformat(day), ZoneInfo(zone), 0, 1e10)) == 3600 * hours
+    one_day = {"first": date.fromisoformat(day), "last": date.fromisoformat(day)}
+    assert report(events, **one_day)[0] == [row for row in rows if row["date"] == day]
+
+
+def test_a_flag_overrides_the_zone(report):
+    rows, page = report(shop(), timezone="Asia/Tokyo")
+    assert rows[0]["start"] == "2027-06-01T21:00:00+09:00"
+    assert "Asia/Tokyo time" in page
+
+
+def test_what_was_not_measured_is_empty_and_does_not_lower_conversion(report):
+    events = shop("2027-06-01T19:00:00+01:00", 6, busy=6)
+    down = changed(
+        [e for e in shop("2027-06-02T12:00:00+01:00", busy=0, seed=1) if isinstance(e, Summary)],
+        **{"observed_s": 0, "judged_s": 0},
+    )
+    rows, page = report(events, down, shop("2027-06-02T15:00:00+01:00", busy=0, seed=2))
+    hours = {row["hour"]: row for row in rows if row["target"] == "window"}
+    assert list(hours) == ["19", "20", "21", "22", "23", "0", "12", "15"]
+    figures = {k: (r["impressions"], r["watchers"], r["conversion"]) for k, r in hours.items()}
+    assert int(figures["23"][0]) > 0 and figures["23"][1:] == ("", "")
+    assert figures["12"] == ("", "", "")
+    assert figures["15"] == ("0", "0", "")
+    judged = [visit for visit in visits(events) if visit.judged]
+    assert f">{sum('window' in v.attention_s for v in judged) / len(judged):.1%}<" in page
+
+
+def test_duplicates_and_order_change_nothing(report):
+    events = shop(hours=3) + shop(hours=2, camera="aisle", seed=1)
+    shuffled = [events[k] for k in np.random.default_rng(0).permutation(len(events))]
+    rows, page = report(shuffled, events[50:], events[:70] * 2)
+    assert rows == report(events)[0]
+    assert "duplicate records" in page
+
+
+def test_the_same_video_counts_once_and_its_newest_whole_run_is_taken(report):
+    first = shop(camera="camera")
+    again = text(changed(first, run="again")).replace(b"poster", b"sign")
+    rows, page = report(first, again, changed(first[:20], run="interrupted"))
+    assert total(rows) == len(visits(first))
+    assert total(rows, target="sign") and not total(rows, target="poster")
+    assert "run again" in page
+    # Other settings find other visits, but a named camera sees each moment only once.
+    assert total(report(shop(seed=1), other := shop(seed=2))[0]) == len(visits(other))
+
+
+def test_other_footage_of_the_same_time_is_counted(report):
+    unnamed = shop(camera="camera", seed=1), shop(camera="camera", seed=2)
+    rows, page = report(*unnamed)
+    assert total(rows) == sum(len(visits(events)) for events in unnamed)
+    assert "cover the same time" in page
+    twins = shop(), changed(shop(), site="Another", run="another")
+    assert total(report(*twins)[0]) == 2 * len(visits(twins[0]))
+
+
+def test_visits_count_when_their_summary_is_lost_and_summaries_count_alone(report):
+    events = shop(busy=3)
+    whole, _ = report(events)
+    counts = "target", "impressions", "judged", "watchers", "dwell_s", "attention_s"
+    for kept in events[:-1], events[:-3], visits(events):
+        rows, _ = report(kept)
+        assert [[row[k] for k in counts] for row in rows] == [[r[k] for k in counts] for r in whole]
+    rows, page = report(events[:-3])
+    assert total(rows, "observed_s") == 2700 and "no summary covers" in page
+    assert report([event for event in events if isinstance(event, Summary)])[0] == whole
+
+
+def test_a_start_in_1970_is_corrected_once_the_clock_syncs(report):
+    true = shop(hours=3)
+    boot = changed(true)
+    for event in boot:
+        if event.t < 5400:
+            event.time, event.clock_synced = utc_text(30 + event.t), False
+    rows, page = report(boot)
+    assert rows == report(true)[0]
+    assert "were corrected" in page and "1970" not in page
+
+
+def test_a_clock_that_never_syncs_is_named(report):
+    boots = [shop("1970-01-01T00:00:30+00:00", synced=False, seed=1), shop(seed=2)]
+    boots.append(shop("1970-01-01T00:00:31+00:00", synced=False, seed=3))
+    rows, page = report(*boots)
+    assert total(rows) == sum(len(visits(events)) for events in boots)
+    assert {(row["date"], row["clock_synced"]) for row in rows} == {
+        ("", "false"),
+        ("2027-06-01", "true"),
+    }
+    assert "had no date" in page and "cover the same time" not in page
+    assert "Dates unknown" in report(boots[0])[1]
+    rows, page = report(shop(synced=False))
+    assert rows[0]["clock_synced"] == "false" and "wrong day or hour" in page
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda data: data + data[:30],
+        lambda data: data + bytes(4096),
+        lambda data: data.rstrip(),
+        lambda data: data.replace(b"\n", b"\r\n\r\n").decode().encode("utf-8-sig"),
+        lambda data: data.replace(b"\n", b"\r\n").decode().encode("utf-16"),
+        lambda data: data.replace(b"\n", b"\n" + json_line(Frame(0, 0.0, []))),
+    ],
+)
+def test_a_file_as_it_is_really_saved(report, saved):
+    events = shop(site="Café")
+    assert report(saved(text(events))) == report(events)
+
+
+def test_damage_is_skipped_and_named(report, caplog):
+    events = shop(hours=4)
+    lines = text(events).splitlines(True)
+    lines[2:2] = [lines[0][:25] + b"\n", b"\xff\x00\n", lines[-1].replace(b"2027-06", b"2027-13")]
+    rows, page = report(b"".join(lines))
+    assert rows == report(events)[0]
+    assert "Skipped 3 damaged lines" in page and "0.jsonl" not in page
+    assert "0.jsonl: skipped 3 damaged lines, from line 3" in caplog.text
+    events = shop(hours=4, busy=5)
+    rows, page = report(gzip.compress(text(events))[:-300], suffix=".jsonl.gz")
+    assert 0.8 * len(visits(events)) < total(rows) < len(visits(events))
+    assert "Skipped 1 damaged line" in page
+
+
+@pytest.mark.parametrize(
+    ("content", "period", "message"),
+    [
+        (b"", {}, "no visit or summary records"),
+        (json_line(Frame(0, 0.0, [])), {}, "no visit or summary records"),
+        (b"site,target\na,b\n", {}, r"0.jsonl holds no records \(line 1"),
+        (np.random.default_rng(0).bytes(200_000), {}, "holds no records"),
+        (shop(), {"first": date(2028, 1, 1)}, "no records fall on those days"),
+        (shop(), {"first": date(2028, 1, 2), "last": date(2028, 1, 1)}, "swap"),
+        (shop(), {"timezone": "Mars/Olympus"}, "no timezone 'Mars/Olympus'"),
+    ],
+    ids=range(7),
+)
+def test_refusals(report, tmp_path, content, period, message):
+    with pytest.raises(ScenegazeError, match=message):
+        report(content, **period)
+    assert not (tmp_path / "page.html").exists()
+
+
+def test_pulled_folders_are_read_without_the_trainers_libraries(tmp_path):
+    events = shop(hours=2)
+    (folder := tmp_path / "pulled/door@pi/events").mkdir(parents=True)
+    (folder / "000001.jsonl.gz").write_bytes(gzip.compress(text(events[:40])))
+    (folder / "000002.jsonl").write_bytes(text(events[40:]))
+    for other in "000001.rec", ".000003.jsonl":
+        (folder.parent / other).write_bytes(b"not\nevents\n")
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['scipy', 'matplotlib', 'sklearn', 'tqdm']))"
+        "; from scenegaze.cli import main; sys.exit(main())"
+    )
+    flags = "--out", tmp_path / "page.html", "--csv", tmp_path / "hours.csv"
+    subprocess.run([sys.executable, "-c", code, "report", tmp_path / "pulled", *flags], check=True)
+    rows = list(csv.DictReader((tmp_path / "hours.csv").read_text("utf-8-sig").splitlines()))
+    assert total(rows) == len(visits(events))
+    last = folder / "000002.jsonl"
+    assert "must end in .html" in refusal("report", folder, "--out", last)
+    assert last.read_bytes() == text(events[40:])
+
+
+def test_a_real_run_twice_into_one_file(street, tmp_path):
+    config = tmp_path / "shop.toml"
+    config.write_text(
+        '[[target]]\nname = "window"\nground = [[0.3, 0.4], [0.6, 0.4]]\n'
+        '[[zone]]\nname = "square"\npolygon = [[0, 0], [1, 0], [1, 1], [0, 1]]\n'
+    )
+    flags = street / "short.mp4", "--bundle", street / "street.gaze", "--config", config
+    outputs = [command("run", *flags).stdout for _ in range(2)]
+    (events := tmp_path / "events.jsonl").write_text("".join(outputs))
+    whole, window = reporting.write_report([events], tmp_path / "page.html", None, Period())
+    people = outputs[0].count('"type":"visit"')
+    assert whole.total()["impressions"] == window.total()["impressions"] == people > 0
+    assert whole.total()["observed_s"] == pytest.approx(12, abs=0.2)
+    assert f"<b>square</b> {people} visits" in (tmp_path / "page.html").read_text()
+
+
+def test_arrows_show_both_ways_in_the_floors_own_axes():
+    floor = Floor()
+    ways = [[2.2, 5.2, 1, 90], [2.2, 5.2, 1, -90], [-3.2, 7.2, 1, 180], [0.2, 1.2, 1, 0]]
+    floor.add(np.array([*ways, [8, 8, 50, np.nan], [1e6, 0, 1, 0]]))
+    found = {(*place, *way.round(6)) for place, way, _ in arrows(*floor.cells(), 1)}
+    assert found == {(2.5, 5.5, 1, 0), (2.5, 5.5, -1, 0), (-3.5, 7.5, 0, 1), (0.5, 1.5, 0, -1)}
+
+
+def test_keyed_arrays_agree_with_a_set_and_a_counter():
+    rng, seen, sums, known, counter = np.random.default_rng(0), Seen(), Sums(1), set(), Counter()
+    for _ in range(200):
+        keys = rng.integers(0, 3000, rng.integers(0, 60))
+        assert sorted(keys[seen.add(keys)]) == sorted(set(keys) - known)
+        sums.add(keys, np.ones((len(keys), 1)))
+        known.update(keys)
+        counter.update(keys)
+    keys, totals = sums.totals()
+    assert dict(zip(keys, totals[:, 0], strict=True)) == counter

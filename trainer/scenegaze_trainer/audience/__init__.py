@@ -1,0 +1,1 @@
+"""From event files to the attention report. It needs none of the trainer's libraries."""
