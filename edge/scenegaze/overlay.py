@@ -44,7 +44,10 @@ def _line(out: np.ndarray, ends: np.ndarray, colour: Colour, weight: int, tip: f
     """Edged in black, to show on any background."""
     a, b = _fixed(ends).tolist()
     for shade, width in (_BLACK, weight + 2), (colour, weight):
-        cv2.arrowedLine(out, a, b, shade, width, cv2.LINE_AA, _SHIFT, tip)
+        if tip:
+            cv2.arrowedLine(out, a, b, shade, width, cv2.LINE_AA, _SHIFT, tip)
+        else:
+            cv2.line(out, a, b, shade, width, cv2.LINE_AA, _SHIFT)
 
 
 def _label(out: np.ndarray, text: str, x: float, y: float, colour: Colour, weight: int) -> None:
