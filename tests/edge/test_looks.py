@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+
+from attention_scores import events_of
+from moments import CAMERA, Someone, moment, of, play, target, zone
+from scenegaze.angles import BIN_CENTRES_DEG
+from scenegaze.attention import targets
+from scenegaze.attention.audience import Audience
+from scenegaze.attention.events import Look, Summary, Visit
+from scenegaze.attention.settings import AttentionConfig, Target
+from scenegaze.camera import Camera
+from scenegaze.clock import Clock
+from scenegaze.config import Config
+from scenegaze.errors import ScenegazeError
+from scenes import SIZE, project
+
+WINDOW = target("window", (-1, 12), (1, 12))
+LOOKS, AWAY = Someone(1, 0, 9, 180), Someone(1, 0, 9, 90)
+
+
+def attention(*acts, shown=(WINDOW,), fps=10, **settings):
+    (visit,) = of(Visit, events_of(play(*acts, fps=fps), Config(target=shown, **settings)))
+    return visit.attention_s
+
+
+@pytest.mark.parametrize("camera", [CAMERA, Camera(6, 35, 100, 4, -0.3), Camera(2, 5, 50, -3, 0.1)])
+def test_floor_and_picture_agree_with_an_independent_projection(camera):
+    places = np.random.default_rng(0).uniform((-3, 7), (3, 20), (50, 2))
+    for up_m in (1.6, 0):
+        pixels = project(np.column_stack([places, np.full(50, up_m)]), camera)
+        np.testing.assert_allclose(camera.project(places, SIZE, up_m), pixels, atol=1e-6)
+    np.testing.assert_allclose(camera.floor(pixels, SIZE), places, atol=1e-6)
+    assert np.isnan(camera.project(np.array([0, -20]), SIZE)).all()
+    assert np.isnan(camera.floor(np.array([640, -300]), SIZE)).all()
+
+
+def test_facing_is_the_posterior_within_the_widened_span():
+    """Against rays cast at the line, half a degree apart."""
+    rng, headings = np.random.default_rng(1), np.radians(np.arange(0, 360, 0.5))
+    scored = 0
+    for _ in range(150):
+        a, b, at = rng.uniform((-2.5, 7), (2.5, 12), (3, 2))
+        someone = Someone(1, *at, rng.uniform(-180, 180), rng.uniform(15, 50))
+        lines = targets.Targets([target("t", a, b, range_m=100)], CAMERA, SIZE)
+        ((score,),) = lines.facing(moment(0, [someone]))
+        points = a + np.linspace(0, 1, 200)[:, None] * (b - a) - at
+        distance = np.hypot(*points.T).min()
+        across = abs(np.linalg.det([points[0], points[-1]])) / np.hypot(*(b - a))
+        if across < distance * np.sin(np.radians(targets.GLANCING_DEG)):
+            assert score == 0
+            continue
+        hits = np.arctan2(points[:, 0], -points[:, 1])
+        inside = np.cos(headings[:, None] - hits).max(1) > np.cos(np.radians(targets.MARGIN_DEG))
+        centres = someone.heading_deg + BIN_CENTRES_DEG
+        density = np.interp(np.degrees(headings), centres, someone.posterior, period=360)
+        share, blind = density[inside].sum() / density.sum(), inside.mean()
+        assert score == pytest.approx(max(0, (share - blind) / (1 - blind)), abs=0.04)
+        scored += score > 0.2
+    assert scored > 15
+
+
+@pytest.mark.parametrize(
+    ("at", "heading_deg"), [((0, 8), 180), ((0, 12), 0), ((-2, 10), 90), ((2, 10), -90)]
+)
+def test_a_look_in_each_direction_and_none_with_ones_back_turned(at, heading_deg):
+    pillar = (target("pillar", (-0.3, 9.7), (0.3, 10.3)),)
+    assert attention((3, Someone(1, *at, heading_deg)), shown=pillar) == {"pillar": 2.9}
+    assert attention((3, Someone(1, *at, heading_deg + 180)), shown=pillar) == {}
+
+
+def test_a_look_starts_and_ends_when_it_really_did():
+    audience, events, looking = Audience(Config(target=(WINDOW,)), Clock(0, True)), [], []
+    for now in play((2, AWAY), (3, LOOKS), (2, AWAY)):
+        events += audience.see(now)
+        looking.append(audience.looking)
+    start, end = events
+    assert (start.phase, start.t, start.duration_s) == ("start", 1.9, None)
+    assert (end.phase, end.t, end.duration_s) == ("end", 4.9, 3)
+    assert end.time == "1970-01-01T00:00:04.900Z"
+    assert (looking[21], looking[40], looking[-1]) == ({}, {1: "window"}, {})
+
+
+@pytest.mark.parametrize("fps", [3, 5, 10, 25, 60])
+def test_lengths_are_in_seconds(fps):
+    assert attention((2, AWAY), (0.4, LOOKS), (2, AWAY), fps=fps) == {}
+    looked = attention((2, AWAY), (4, LOOKS), (2, AWAY), fps=fps)
+    assert looked == {"window": pytest.approx(4, abs=0.15)}
+
+
+def test_the_least_length_can_be_set():
+    rules = AttentionConfig(min_look_s=3)
+    assert attention((1, AWAY), (2.5, LOOKS), attention=rules) == {}
+    assert attention((1, AWAY), (3.5, LOOKS), attention=rules) == {"window": 3.5}
+
+
+def test_a_wavering_head_keeps_a_look_but_cannot_start_one():
+    wavering = Someone(1, 0, 9, 180 - 38, 15)
+    assert attention((1, AWAY), (20, wavering)) == {}
+    acts = (1, AWAY), (2, LOOKS), (2, wavering), (0.3, AWAY), (1, LOOKS), (1, AWAY), (2, LOOKS)
+    events = events_of(play(*acts), Config(target=(WINDOW,)))
+    assert [look.duration_s for look in of(Look, events, phase="end")] == [5.3, 2]
+
+
+@pytest.mark.parametrize("y", [9, 11.8])
+def test_an_uncertain_direction_is_no_look_even_with_ones_nose_to_the_glass(y):
+    assert attention((30, Someone(1, 0, y, 180, sd_deg=120))) == {}
+
+
+def test_range_side_and_an_edge_on_view():
+    behind, far, beside = Someone(1, 0, 14, 0), Someone(1, 0, 6, 180), Someone(1, 4, 11.8, -93)
+    for ends in ((-1, 12), (1, 12)), ((1, 12), (-1, 12)):
+        one_sided = (target("window", *ends, front=(0, 11)),)
+        assert attention((3, LOOKS), shown=one_sided)
+        assert not attention((3, behind), shown=one_sided)
+    assert attention((3, behind))
+    assert not attention((3, beside))
+    assert attention((3, far), shown=(target("window", (-1, 12), (1, 12), range_m=6.5),))
+    assert not attention((3, far), shown=(target("window", (-1, 12), (1, 12), range_m=5.5),))
+
+
+def test_one_look_credits_one_of_two_adjacent_targets():
+    pair = target("left", (-1.5, 12), (0, 12)), target("right", (0, 12), (1.5, 12))
+    torn = [(0.2, Someone(1, 0, 10, 180 + 3 * (-1) ** k)) for k in range(20)]
+    assert list(attention((1, AWAY), *torn, shown=pair).values()) == [4]
+    in_turn = (2, Someone(1, 0, 10, -150)), (3, Someone(1, 0, 10, 150))
+    assert attention((1, AWAY), *in_turn, shown=pair) == {"left": 2, "right": 3}
+
+
+def test_a_target_with_a_zone_has_only_those_in_it_for_an_audience():
+    config = Config(
+        target=(target("window", (-1, 12), (1, 12), zone="pavement"),),
+        zone=(zone("pavement", -3, 9.5, 3, 12),),
+    )
+    events = events_of(play((3, LOOKS, Someone(2, 0, 10, 180), Someone(3, 1, 10, 0))), config)
+    everyone, window = of(Summary, events)
+    assert (everyone.impressions, window.impressions, window.watchers) == (3, 2, 1)
+    assert (everyone.zone_visits, everyone.zones_s) == ({"pavement": 2}, {"pavement": 5.8})
+
+
+def test_a_target_in_the_sky_is_named_and_never_reads_as_ignored(caplog):
+    shown = Target("sign", ((0.4, 0.01), (0.6, 0.01))), WINDOW
+    with pytest.raises(ScenegazeError, match="'sign' is at or above the horizon"):
+        targets.require_on_floor(shown, CAMERA, SIZE)
+    _, sign, window = of(Summary, events_of(play((3, LOOKS)), Config(target=shown)))
+    assert (sign.impressions, sign.conversion, sign.floor_m) == (1, None, None)
+    assert (window.conversion, window.floor_m) == (1, ((-1, 12), (1, 12)))
+    assert caplog.text.count("horizon") == 1

@@ -1,0 +1,109 @@
+"""Scores looks and visits against a simulated scene's script."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scenegaze.angles import BIN_CENTRES_DEG, wrap_deg
+from scenegaze.attention.audience import Audience
+from scenegaze.attention.events import Look, Summary
+from scenegaze.boxes import centres
+from scenegaze.clock import Clock
+from scenegaze.config import Config
+from scenegaze.moment import Moment
+from scenegaze.records import Event
+from scenegaze_trainer.simulate import Truth
+
+_WALK_SD_DEG = 15.0
+
+
+def events_of(moments: Iterable[Moment], config: Config, origin: float = 0.0) -> list[Event]:
+    audience = Audience(config, Clock(origin, True))
+    return [event for moment in moments for event in audience.see(moment)] + audience.close()
+
+
+def total(events: list[Event], field: str, target: str | None = None) -> float:
+    return sum(getattr(e, field) for e in events if isinstance(e, Summary) and e.target == target)
+
+
+def by_walking(moments: Iterable[Moment]) -> Iterator[Moment]:
+    """As if heads pointed the way that people walk, or last walked."""
+    bell = np.exp(-0.5 * (wrap_deg(BIN_CENTRES_DEG) / _WALK_SD_DEG) ** 2)
+    last: dict[int, float] = {}
+    for moment in moments:
+        for person, (x, y) in zip(moment.record.people, moment.place_m, strict=True):
+            if person.walk_deg is not None:
+                last[person.id] = person.walk_deg - np.degrees(np.arctan2(x, y))
+        known = np.isin(moment.id, list(last))[:, None]
+        yield replace(
+            moment,
+            posterior=np.where(known, bell / bell.sum(), 1 / len(bell)),
+            origin_deg=np.array([last.get(id, 0.0) for id in moment.id.tolist()]),
+        )
+
+
+def identities(moments: list[Moment], truths: list[Truth]) -> dict[int, list[tuple[float, int]]]:
+    """For each track, the true person whose head is nearest at each time, if within two heads."""
+    out = defaultdict(list)
+    for moment, truth in zip(moments, truths, strict=True):
+        for person in moment.record.people if len(truth.id) else ():
+            off = np.hypot(*(centres(truth.head) - centres(np.array([person.head]))).T)
+            if (off / truth.head[:, 3]).min() < 2:
+                out[person.id].append((truth.t, int(truth.id[(off / truth.head[:, 3]).argmin()])))
+    return out
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A watcher is a person and a target. Each can be found once, so one who is split over two
+    tracks also makes a false watcher."""
+
+    people: int = 0
+    visits: float = 0
+    true: int = 0
+    claimed: int = 0
+    right: int = 0
+    true_s: float = 0.0
+    claimed_s: float = 0.0
+
+    def __add__(self, other: "Scores") -> "Scores":
+        return Scores(*(value + getattr(other, name) for name, value in vars(self).items()))
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.right / max(self.true + self.claimed, 1)
+
+    def __str__(self) -> str:
+        counts = f"{self.people} people, {self.visits:.0f} visits"
+        if not self.true:
+            return f"{counts}: {self.claimed} watchers, {self.claimed / self.people:.1%} of people"
+        return (
+            f"{counts}, {self.true} true watchers: F1 {self.f1:.3f} (precision "
+            f"{self.right / max(self.claimed, 1):.2f}, recall {self.right / self.true:.2f}), "
+            f"attention {self.claimed_s / self.true_s - 1:+.0%}"
+        )
+
+
+def score(
+    events: list[Event],
+    who: dict[int, list[tuple[float, int]]],
+    script: dict[int, dict[str, float]],
+) -> Scores:
+    votes: dict[tuple[int, str], Counter[int]] = defaultdict(Counter)
+    for look in events:
+        if isinstance(look, Look) and look.duration_s is not None:
+            during = (p for t, p in who.get(look.id, ()) if 0 <= look.t - t <= look.duration_s)
+            votes[look.id, look.target].update(during)
+    found = {(max(count, key=count.__getitem__, default=-1), k[1]) for k, count in votes.items()}
+    true = {(person, name): s for person, looks in script.items() for name, s in looks.items()}
+    return Scores(
+        people=len(script),
+        visits=total(events, "impressions"),
+        true=len(true),
+        claimed=len(votes),
+        right=len(found & set(true)),
+        true_s=sum(true.values()),
+        claimed_s=total(events, "attention_s"),
+    )
