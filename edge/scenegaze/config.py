@@ -152,6 +152,9 @@ class Config(Struct, frozen=True):
                 f"there is no timezone {self.timezone!r}; give one like 'Europe/London'"
             ) from None
 
+    def differs(self, other: "Config", *keys: str) -> bool:
+        return any(getattr(self, key) != getattr(other, key) for key in keys)
+
     @property
     def camera_name(self) -> str:
         return self.camera.name or UNNAMED

@@ -35,6 +35,10 @@ def test_a_changed_config_applies_and_a_bad_one_changes_nothing(camera, street, 
         daemon.until(lambda: daemon.control.status().site == "north")
         config.write_text(head + "sight = 'south'")
         daemon.until(lambda: "did you mean" in daemon.control.status().problems.get("config", ""))
+        config.write_text(head + "detector = 'onnx'")
+        for _ in range(2):
+            with pytest.raises(ScenegazeError, match="models fetch"):
+                daemon.control.reload()
         config.write_text(head + "state_dir = 'state'")
         with pytest.raises(ScenegazeError, match="restart"):
             daemon.control.reload()

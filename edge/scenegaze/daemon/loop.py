@@ -13,7 +13,6 @@ from typing import TypeVar
 from scenegaze import places
 from scenegaze.attention.audience import Audience
 from scenegaze.clock import Clock, utc_text
-from scenegaze.config import Config
 from scenegaze.daemon import systemd
 from scenegaze.daemon.keeper import Keeper
 from scenegaze.errors import ScenegazeError
@@ -36,10 +35,6 @@ _SILENT_S = 3.0  # without a frame, after which the camera counts as gone
 _CALL_S = 30.0
 _RATE_S = 2.0
 _CAPTURE = ("source", "fps", "threads", "capture", "secrets")
-
-
-def _differ(a: Config, b: Config, *keys: str) -> bool:
-    return any(getattr(a, key) != getattr(b, key) for key in keys)
 
 
 class Loop:
@@ -171,9 +166,9 @@ class Loop:
         if new != old:
             self._send(self.audience.configure(new))
         self.config, self._revision = new, new.revision
-        if _differ(old, new, "record", "camera") or detector != kit.detector.name:
+        if new.differs(old, "record", "camera") or detector != kit.detector.name:
             self._keep()
-        if isinstance(self.source, LiveSource) and _differ(old, new, *_CAPTURE):
+        if isinstance(self.source, LiveSource) and new.differs(old, *_CAPTURE):
             self.source.close()
             self.source = open_source(new, self.source.origin)
 

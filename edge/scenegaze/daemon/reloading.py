@@ -18,6 +18,7 @@ from scenegaze.sources.choice import connector
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.5
+_LOADED = ("bundle", "camera_name", "detector", "onnx", "model_dir", "threads")
 
 
 def _stamp(path: Path | None) -> tuple[int, ...] | None:
@@ -66,7 +67,9 @@ class Reloader:
                 kit = load_kit(config, self._new_view, last)
                 loop.call(lambda: loop.pipeline.require_fit(kit))
             except (ScenegazeError, OSError) as error:
-                kit, problems["bundle"] = replace(last, config=config), describe_error(error)
+                loaded_alike = not config.differs(last.config, *_LOADED)
+                kit = replace(last, config=config) if loaded_alike else last
+                problems["bundle" if loaded_alike else "config"] = describe_error(error)
             try:
                 if (kit.config, kit.bundle_id) != (last.config, last.bundle_id):
                     loop.call(lambda: loop.swap(kit))
