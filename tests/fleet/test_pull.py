@@ -30,6 +30,7 @@ class Watched(LocalLink):
     """Counts the bytes of files that cross it. `meddle` may change or spoil each answer."""
 
     def __init__(self, meddle=lambda request, reply: reply):
+        super().__init__()
         self.carried, self._meddle = 0, meddle
 
     def ask(self, request, kind):

@@ -20,8 +20,9 @@ _BEAT_S = 0.5
 _PATIENCE_S = 600  # for the next request, and for the work on one
 
 
-def handle(request: AnyRequest) -> object:
-    camera = Installed(Path(request.config))
+def handle(request: AnyRequest, cameras: dict[str, Installed]) -> object:
+    """`cameras` lasts for the conversation, so that each config is read once."""
+    camera = cameras.setdefault(request.config, Installed(Path(request.config)))
     match request:
         case messages.Survey():
             found = find_cameras(request.config, request.camera)
@@ -54,19 +55,20 @@ def serve() -> None:
     for number in (signal.SIGTERM, signal.SIGALRM):
         signal.signal(number, lambda *_: sys.exit(1))
     _send(out, messages.GREETING + messages.PROTOCOL)
+    cameras: dict[str, Installed] = {}
     with suppress(EOFError, ConnectionError):
         while True:
             signal.alarm(_PATIENCE_S)
             length = messages.read_length(sys.stdin.buffer)
             signal.alarm(_PATIENCE_S)
             with _beating(out):
-                reply = _reply(messages.read_exactly(sys.stdin.buffer, length))
+                reply = _reply(messages.read_exactly(sys.stdin.buffer, length), cameras)
             _send(out, messages.framed(pack(reply)))
 
 
-def _reply(payload: bytes) -> Reply[object]:
+def _reply(payload: bytes, cameras: dict[str, Installed]) -> Reply[object]:
     try:
-        return Reply(handle(unpack(payload, cast(type[AnyRequest], AnyRequest))))
+        return Reply(handle(unpack(payload, cast(type[AnyRequest], AnyRequest)), cameras))
     except (ScenegazeError, OSError) as error:
         return Reply(error=explain(error))
 

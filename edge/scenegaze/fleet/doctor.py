@@ -14,17 +14,18 @@ from pathlib import Path
 import cv2
 
 from scenegaze import clock, places, recording
-from scenegaze.bundle import Bundle
+from scenegaze.bundle import load_model
 from scenegaze.detect.choice import open_detector
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet import known_answers
 from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.failures import explain
-from scenegaze.fleet.fitting import fit, sight
+from scenegaze.fleet.fitting import fit, sight, view_of
 from scenegaze.fleet.messages import Check, Result
 from scenegaze.fleet.status import camera_trouble, not_running
 from scenegaze.health import Status
 from scenegaze.kit import load_kit
+from scenegaze.models import YUNET, model_folder
 from scenegaze.secrets import redact
 from scenegaze.sources.address import is_live
 from scenegaze.sources.choice import connector, open_source
@@ -113,6 +114,11 @@ class _Exam:
             "there is no model, so the motion detector is used, which fails in crowds; run "
             "`scenegaze models fetch`",
         )
+        if self._config.fine.enabled:
+            try:
+                YUNET.read(model_folder(self._config.model_dir))
+            except ScenegazeError as error:
+                raise _Note(f"near faces get no fine yaw, because {error}") from None
         return f"the detector {name} loads"
 
     def bundle(self) -> str:
@@ -126,13 +132,13 @@ class _Exam:
         )
         try:
             self._require_no_problem("bundle")
-            bundle = Bundle.load(path)
+            bundle = load_model(path)
             known_answers.answer(bundle)
             if not self._status:
                 load_kit(self._config)
         except (ScenegazeError, OSError) as error:
             raise ScenegazeError(f"{explain(error)}; then {remedy}") from None
-        fit(bundle.view, sight(self._camera, self._status))
+        fit(view_of(bundle), sight(self._camera, self._status))
         return f"{bundle.id} loads and runs"
 
     def clock(self) -> str:

@@ -3,7 +3,9 @@
 from enum import IntEnum
 
 from scenegaze import places
+from scenegaze.bundle import Bundle
 from scenegaze.errors import require
+from scenegaze.fine.model import FineModel
 from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.messages import Sight
 from scenegaze.fleet.slots import load_if_good
@@ -20,12 +22,16 @@ class Fit(IntEnum):
     VIEW = 2
 
 
+def view_of(model: Bundle | FineModel | None) -> View | None:
+    return model.view if isinstance(model, Bundle) else None
+
+
 def sight(camera: Installed, status: Status | None) -> Sight:
     """A camera that has no saved view is known by the bundle that it has."""
     known = KnownView.load(places.in_state_dir(camera.config, "view"))
     if not known.views and not (status and status.state == "geometry"):
-        bundle = load_if_good(places.bundle_path(camera.config))
-        known.views = [bundle.view] if bundle and bundle.view else []
+        view = view_of(load_if_good(places.bundle_path(camera.config)))
+        known.views = [view] if view else []
     return Sight(camera.config.camera.name, status.view if status else None, known)
 
 

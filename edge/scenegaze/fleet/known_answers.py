@@ -9,11 +9,14 @@ from scenegaze.angles import wrap_deg
 from scenegaze.archive import Tracks
 from scenegaze.bundle import Bundle
 from scenegaze.errors import require
+from scenegaze.fine.cues import NO_LANDMARKS, Aligned
+from scenegaze.fine.model import FineModel
 from scenegaze.forest import CROP_SIDE, HEAD_SHAPE
 from scenegaze.predict import predict
 
 TOLERANCE_DEG = 0.1
 _TOLERANCE = 0.002  # of a confidence
+_DENSITY_TOLERANCE = 0.05
 _FRAMES = 16  # of a track
 
 
@@ -21,6 +24,7 @@ _FRAMES = 16  # of a track
 class Answers:
     leaves: np.ndarray  # (N, trees) int64
     estimates: np.ndarray  # (N, 3) yaw_deg, confidence and interval_deg
+    densities: np.ndarray  # (people, 181) from the user's own fine model, if there is one
 
 
 def synthetic_tracks(people: int = 12, seed: int = 0) -> Tracks:
@@ -43,21 +47,33 @@ def synthetic_tracks(people: int = 12, seed: int = 0) -> Tracks:
     return Tracks(track, frame / 8, velocity, heads)
 
 
-def answer(bundle: Bundle, tracks: Tracks | None = None) -> Answers:
+def answer(model: Bundle | FineModel, tracks: Tracks | None = None) -> Answers:
     tracks = tracks or synthetic_tracks()
-    return Answers(
-        bundle.forest.classify(tracks.heads)[1].astype(np.int64), predict(tracks, bundle)
-    )
+    if isinstance(model, FineModel):
+        return Answers(np.empty(0, np.int64), np.empty((0, 3)), _densities(model, tracks))
+    leaves = model.forest.classify(tracks.heads)[1].astype(np.int64)
+    return Answers(leaves, predict(tracks, model), _densities(model.fine, tracks))
+
+
+def _densities(fine: FineModel | None, tracks: Tracks) -> np.ndarray:
+    crops = tracks.heads[::_FRAMES].repeat(2, 1).repeat(2, 2)
+    faces = (Aligned(crop, NO_LANDMARKS, np.zeros(10, np.float32)) for crop in crops)
+    return np.array([fine.density(face, full=True) for face in faces] if fine else [])
 
 
 def require_same(here: Answers, expected: Answers) -> None:
     failed = "the known-answer check failed: {}; install the same release on both machines"
     require(
         np.array_equal(here.leaves, expected.leaves)
-        and here.estimates.shape == expected.estimates.shape,
+        and here.estimates.shape == expected.estimates.shape
+        and here.densities.shape == expected.densities.shape,
         failed.format("the test crops reach other leaves here"),
     )
     off = here.estimates - expected.estimates
-    worst_deg = np.abs(wrap_deg(off[:, 0])).max()
+    worst_deg = np.abs(wrap_deg(off[:, 0])).max(initial=0)
     require(worst_deg <= TOLERANCE_DEG, failed.format(f"a direction is {worst_deg:.1f}° off"))
-    require(np.abs(off[:, 1]).max() <= _TOLERANCE, failed.format("a confidence differs"))
+    require(np.abs(off[:, 1]).max(initial=0) <= _TOLERANCE, failed.format("a confidence differs"))
+    if len(here.densities):
+        # These forests split on floats, so rounding may send the odd face another way.
+        apart = np.median(np.abs(here.densities - expected.densities).sum(1))
+        require(apart <= _DENSITY_TOLERANCE, failed.format("the fine model's answers differ"))

@@ -12,6 +12,7 @@ from typing import IO, Protocol, TypeVar, cast
 
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet import messages
+from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.messages import AnyRequest, Reply
 from scenegaze.packing import pack, unpack
 
@@ -39,12 +40,14 @@ class Link(Protocol):
 
 
 class LocalLink:
-    host: str | None = None
+    def __init__(self) -> None:
+        self.host: str | None = None
+        self._cameras: dict[str, Installed] = {}
 
     def ask(self, request: AnyRequest, kind: type[T]) -> T:
         from scenegaze.fleet.agent import handle
 
-        return cast(T, handle(request))
+        return cast(T, handle(request, self._cameras))
 
     def close(self) -> None:
         pass

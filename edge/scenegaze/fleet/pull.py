@@ -112,8 +112,7 @@ class _Copier:
             partial.unlink(missing_ok=True)
             require(self._extend(partial, file), f"{file.name} changed on the board; pull again")
         if partial.exists() and (_size(partial) >= file.size or path.suffix != ".gz"):
-            partial.rename(path)
-            sync_folder(path.parent)
+            partial.rename(path)  # if a power cut undoes this, the next pull does it again
         return True
 
     def _extend(self, path: Path, file: File, unzip: bool = False) -> bool:

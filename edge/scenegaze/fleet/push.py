@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from scenegaze.bundle import Bundle
+from scenegaze.bundle import load_model
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet import messages
 from scenegaze.fleet.boards import Job, each
-from scenegaze.fleet.fitting import Fit, fit
+from scenegaze.fleet.fitting import Fit, fit, view_of
 from scenegaze.fleet.known_answers import Answers, answer
 from scenegaze.fleet.link import Link, LinkError
 from scenegaze.fleet.messages import Camera, Result, Sight
@@ -26,8 +26,8 @@ class _Offer:
 
     @classmethod
     def load(cls, path: Path) -> "_Offer":
-        bundle = Bundle.load(path)
-        return cls(path, path.read_bytes(), bundle.view, answer(bundle))
+        bundle = load_model(path)
+        return cls(path, path.read_bytes(), view_of(bundle), answer(bundle))
 
     def fit(self, sight: Sight) -> Fit | None:
         try:

@@ -17,8 +17,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scenegaze import places
-from scenegaze.bundle import Bundle
+from scenegaze.bundle import Bundle, load_model
 from scenegaze.errors import ScenegazeError, require
+from scenegaze.fine.model import FineModel
 from scenegaze.packing import sync_folder
 
 _LOCK_WAIT_S = 180.0
@@ -40,9 +41,9 @@ def locked(folder: Path, wait_s: float = _LOCK_WAIT_S) -> Iterator[None]:
         os.close(descriptor)
 
 
-def load_if_good(path: Path | None) -> Bundle | None:
+def load_if_good(path: Path | None) -> Bundle | FineModel | None:
     try:
-        return Bundle.load(path) if path else None
+        return load_model(path) if path else None
     except (ScenegazeError, FileNotFoundError):
         return None
 
@@ -61,11 +62,11 @@ class Slots:
         self.undo = places.undo_path(current)
         self._new = current.with_name(f"{current.name}.new")
 
-    def verify(self, data: bytes) -> Bundle:
+    def verify(self, data: bytes) -> Bundle | FineModel:
         """Loads a bundle from this disk, as the daemon will."""
         try:
             self._stage(data)
-            return Bundle.load(self._new)
+            return load_model(self._new)
         finally:
             self._new.unlink(missing_ok=True)
 

@@ -6,12 +6,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scenegaze import places
+from scenegaze.bundle import Bundle
 from scenegaze.control import NotRunningError
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet import known_answers
 from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.failures import explain
-from scenegaze.fleet.fitting import Fit, fit, sight
+from scenegaze.fleet.fitting import Fit, fit, sight, view_of
 from scenegaze.fleet.messages import Result
 from scenegaze.fleet.slots import Slots, id_of, load_if_good, locked
 from scenegaze.health import Status
@@ -28,8 +29,13 @@ def install(camera: Installed, data: bytes, answers: known_answers.Answers) -> R
             _nudge(camera)
         bundle = slots.verify(data)
         known_answers.require_same(known_answers.answer(bundle), answers)
+        require(
+            isinstance(bundle, Bundle) or not isinstance(load_if_good(slots.current), Bundle),
+            "a fine model alone would displace this scene's bundle; join the two with "
+            "`scenegaze fine attach`, and push that",
+        )
         status = camera.status()
-        how = fit(bundle.view, sight(camera, status))
+        how = fit(view_of(bundle), sight(camera, status))
         old, new = id_of(slots.current), bundle.id
         if old == new:
             said = f"already has {new}"
@@ -38,7 +44,7 @@ def install(camera: Installed, data: bytes, answers: known_answers.Answers) -> R
             said = f"now has {new}" + (f" in place of {old}" if old else "")
             with _trial(camera, slots, data, keep_old=_is_good(camera, old, status)):
                 _prove(camera, new, status)
-        if bundle.view and how != Fit.VIEW:
+        if view_of(bundle) and how != Fit.VIEW:
             said += "; the camera has not shown that view yet"
         return _result(True, said if status else said + _ASLEEP, slots)
 
@@ -57,7 +63,7 @@ def roll_back(camera: Installed) -> Result:
             said = f"is already back on {old}"
         else:
             said = f"went back from {old or 'a damaged bundle'} to {previous.id}"
-            fit(previous.view, sight(camera, None))
+            fit(view_of(previous), sight(camera, None))
             with _trial(camera, slots, slots.previous, keep_old=False):
                 if _nudge(camera) == previous.id:
                     return _result(True, said, slots)
