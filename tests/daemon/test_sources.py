@@ -123,7 +123,7 @@ def test_gstreamer_frames_have_the_right_colours_at_an_odd_width():
     source = "gst:videotestsrc pattern=solid-color foreground-color=0xffc86432 ! video/x-raw,"
     source += "width=322,height=200"
     feed = connector(Config(source=source, capture=CaptureConfig(161, 100)))()
-    for frame, _ in itertools.islice(feed, 3):
+    for frame in (take() for take, _ in itertools.islice(feed, 3)):
         assert frame.shape == (100, 161, 3)
         assert np.abs(frame[2:-2, 2:-2] - np.array([0x32, 0x64, 0xC8])).max() < 6
     feed.close()
@@ -144,7 +144,7 @@ def test_the_pi_cameras_program_is_read_and_its_complaint_is_passed_on(tmp_path,
     connect = connector(Config(source="rpicam", capture=CaptureConfig(600, 450)))
     monkeypatch.setenv("PATH", str(tmp_path))
     feed = connect()
-    for frame, _ in itertools.islice(feed, 2):
+    for frame in (take() for take, _ in itertools.islice(feed, 2)):
         assert frame.shape == (480, 640, 3) and np.abs(frame - np.array([0, 0, 255])).max() < 4
     with pytest.raises(ScenegazeError, match="no cameras available"):
         next(feed)

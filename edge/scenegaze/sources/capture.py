@@ -2,17 +2,19 @@
 
 import os
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from scenegaze.config import CaptureConfig
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import require
 
-# Each frame, with the camera's own time if it keeps one. It ends only by raising.
-Feed = Generator[tuple[np.ndarray, float | None], None, None]
+# For each frame, a call that makes its picture, so that one which is passed over costs less, and
+# the camera's own time if it keeps one. A feed ends only by raising.
+Take = Callable[[], np.ndarray]
+Feed = Generator[tuple[Take, float | None], None, None]
 
 _OPEN_MS, _READ_MS = 5000, 3000
 _FIRST_READS = 4  # the first picture waits for a key frame
@@ -35,12 +37,12 @@ def stream_feed(url: str, threads: int) -> Feed:
         is_jpeg = capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
         timed = is_rtsp or not is_jpeg or capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1
         started = None
-        for frame in _frames(capture):
+        for take in _frames(capture):
             stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             if timed and not is_rtsp:
                 started = started or time.monotonic() - stamp
                 time.sleep(min(max(0, started + stamp - time.monotonic()), 1))
-            yield frame, stamp if timed else None
+            yield take, stamp if timed else None
     finally:
         capture.release()
 
@@ -58,20 +60,22 @@ def v4l2_feed(device: str, wanted: CaptureConfig, fps: float | None) -> Feed:
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, wanted.height)
         if fps:
             capture.set(cv2.CAP_PROP_FPS, fps)
-        yield from ((frame, None) for frame in _frames(capture))
+        yield from ((take, None) for take in _frames(capture))
     finally:
         capture.release()
 
 
-def _frames(capture: cv2.VideoCapture) -> Generator[np.ndarray, None, None]:
-    reads = (capture.read() for _ in range(_FIRST_READS))
-    frame = next((frame for found, frame in reads if found), None)
-    if frame is None:
-        raise ScenegazeError("opens but gives no frames; check its format and its cable")
+def _frames(capture: cv2.VideoCapture) -> Generator[Take, None, None]:
+    def take() -> np.ndarray:
+        found, frame = capture.retrieve()
+        require(found, "has sent a frame that cannot be read")
+        return frame
+
+    found = any(capture.grab() for _ in range(_FIRST_READS))
+    require(found, "opens but gives no frames; check its format and its cable")
     while True:
-        yield frame
-        asked = time.monotonic()
-        found, frame = capture.read()
+        yield take
+        asked, found = time.monotonic(), capture.grab()
         # After a timeout, FFmpeg hands over what its decoder still held as if it were new.
         stalled = time.monotonic() - asked >= _READ_MS / 1000
         require(found and not stalled, "has stopped sending frames")

@@ -93,7 +93,7 @@ def _feed(
                             require(count, f"ended{_last_words(said)}")
                             rest = rest[count:]
                     patience_s = _FRAME_S
-                    yield cv2.cvtColor(raw, colour), None
+                    yield lambda: cv2.cvtColor(raw, colour), None
             finally:
                 child.kill()
 

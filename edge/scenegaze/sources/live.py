@@ -77,10 +77,9 @@ class LiveSource:
 
     def _follow(self, feed: Feed) -> None:
         offset, last_stamp = math.inf, -math.inf
-        for frame, stamp in feed:
+        for take, stamp in feed:
             if not self._is_wanted():
                 return
-            require_size("the picture", (frame.shape[1], frame.shape[0]))
             t = arrival = self.now()
             if stamp is not None and stamp > last_stamp:
                 # The quickest frame so far ties the camera's clock to ours.
@@ -95,6 +94,8 @@ class LiveSource:
                 if self._t < self._due_t - 0.25 / self.fps:
                     continue
                 self._due_t = max(self._due_t, self._t - 0.5 / self.fps) + 1 / self.fps
+            frame = take()
+            require_size("gives a picture that", (frame.shape[1], frame.shape[0]))
             with self._arrived:
                 self._held.append((arrival, round(self._t, 6), frame))
                 self._skip_ahead()
