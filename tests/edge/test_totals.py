@@ -180,3 +180,19 @@ def test_memory_does_not_grow_with_a_long_stay_or_with_many_tracks():
         tracemalloc.stop()
     assert grown < 20_000
     assert len(of(Visit, audience.close(), id=1)[0].path) <= 16
+
+
+def test_someone_lost_for_a_moment_is_one_visit():
+    again, elsewhere = Someone(2, 0.8, 9, 180), Someone(2, -5, 14, 0)
+    (visit,) = of(Visit, events_of(play((1,), (20, LOOKS), (1,), (20, again)), CONFIG))
+    assert (visit.id, visit.tracks, visit.dwell_s) == (2, [1, 2], 41)
+    assert visit.attention_s == {"window": 40}
+    assert sum(seconds for x, _, seconds, _ in visit.path if x == 0) == pytest.approx(20, abs=4)
+    at_edge, entering = Someone(1, 6.3, 9, 90), Someone(2, 6.3, 9, -90)
+    for acts in (
+        [(3, LOOKS), (1,), (3, elsewhere)],
+        [(3, LOOKS), (5,), (3, again)],
+        [(3, LOOKS, again), (3, again)],
+        [(3, at_edge), (1,), (3, entering)],
+    ):
+        assert [v.tracks for v in of(Visit, events_of(play(*acts), CONFIG))] == [[1], [2]]

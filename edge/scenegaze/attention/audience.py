@@ -140,12 +140,14 @@ class Audience:
         t, rules, targets = moment.record.t, self._config.attention, self._config.target
         people, events = moment.record.people, []
         scores = self._targets.facing(moment) if moment.judged and targets else [[]] * len(people)
-        flags = moment.visible.tolist(), self._zones.holding(moment)
-        for row, (person, visible, zones) in enumerate(zip(people, *flags, strict=True)):
+        flags = moment.found.tolist(), moment.visible.tolist(), self._zones.holding(moment)
+        for row, (person, found, visible, zones) in enumerate(zip(people, *flags, strict=True)):
             visitor = self._visitors.get(person.id)
             if visitor is None:
-                visitor = self._visitors[person.id] = Visitor(t - dt)
+                visitor = self._visitors[person.id] = Visitor(person.id, t, dt, person.box)
             visitor.last_t = t
+            if found:
+                visitor.found = t, person.box
             confidence = (person.confidence or 0) if moment.judged else 0
             if visible and confidence >= _KNOWN:
                 visitor.judged_s += dt
@@ -171,9 +173,13 @@ class Audience:
     def _leave(self, before_t: float) -> list[Event]:
         """Ends the visits of those who have not been seen since then."""
         events: list[Event] = []
-        for id in [id for id, visitor in self._visitors.items() if visitor.last_t < before_t]:
+        gone = [(v.last_t, id) for id, v in self._visitors.items() if v.last_t < before_t]
+        for _, id in sorted(gone):
+            assert self._interval and self._targets
             visitor, rules = self._visitors.pop(id), self._config.attention
             events += self._looks(id, visitor.gaze.end())
+            if visitor.hand_over(self._visitors.values(), self._targets.size):
+                continue
             if visitor.dwell_s >= rules.min_dwell_s - 1e-6 or visitor.gaze.attention_s:
                 visit = Visit(
                     **self._stamp(self._now),
@@ -184,8 +190,8 @@ class Audience:
                     judged=visitor.judged,
                     set_aside=visitor.set_aside(rules),
                     path=visitor.path(),
+                    tracks=visitor.tracks,
                 )
-                assert self._interval and self._targets
                 self._interval.add(visit, self._targets.floor_m)
                 events.append(visit)
         return events

@@ -28,8 +28,9 @@ class Visit(Event, tag="visit"):
     zones_s: dict[str, float]
     judged: bool  # whether their direction could be judged
     set_aside: Literal["staff", "too_long"] | None
-    # Evenly spaced samples: x, y, the seconds each stands for, and heading_deg if it was sure.
+    # Samples along the way: x, y, the seconds each stands for, and heading_deg if it was sure.
     path: list[tuple[float, float, float, float | None]]
+    tracks: list[int] = field(default_factory=list)  # `id`, after any on which they were lost
 
 
 class Summary(Event, tag="summary"):
