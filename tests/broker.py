@@ -52,7 +52,7 @@ class Broker:
     def retained(self):
         with self.listener() as listener:
             listener.catch_up()
-            return {topic: text for topic, text in listener.heard if topic != "mark"}
+            return {topic: text for topic, text in dict(listener.heard).items() if text}
 
 
 class Listener:

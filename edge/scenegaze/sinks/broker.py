@@ -97,7 +97,8 @@ class Connection:
 
     def step(self, timeout_s: float, wake: socket.socket) -> None:
         """Sends and receives what it can, after waiting for the broker or for `wake`."""
-        require(self._exchange(timeout_s, [wake]), f"lost {self._where}; trying again")
+        lost = f"lost {self._where}; if this keeps happening, check that no two cameras share an id"
+        require(self._exchange(timeout_s, [wake]), lost)
 
     def close(self) -> None:
         """Unless the client has disconnected first, the broker publishes its will."""

@@ -14,9 +14,8 @@ from scenegaze.sinks.stream import Background, Direct, Outlet, Stdout
 
 log = logging.getLogger(__name__)
 
-_CLOSE_S = 1.0  # for each sink that waits on a reader
-_DISK_CLOSE_S = 5.0
-_SWAP_S = 0.25
+# How long a sink may take to close: for readers at the end, for readers mid-run, and for a disk.
+_CLOSE_S, _SWAP_S, _DISK_S = 1.0, 0.25, 5.0
 
 
 def _places(config: Config) -> dict[str, object]:
@@ -120,8 +119,7 @@ class Sinks:
     def close(self) -> None:
         with ExitStack() as each:
             for name in reversed(self._sinks):
-                on_disk = name in ("events", "files")
-                each.callback(self._close, name, _DISK_CLOSE_S if on_disk else _CLOSE_S)
+                each.callback(self._close, name, _CLOSE_S)
         if not self._live:  # a camera's drops are in its status
             for name, count in (+self._dropped).items():
                 log.warning("%s: %d records were not delivered", name, count)
@@ -129,5 +127,5 @@ class Sinks:
     def _close(self, name: str, patience_s: float) -> None:
         sink = self._sinks[name]
         self._sinks = {other: kept for other, kept in self._sinks.items() if other != name}
-        sink.close(time.monotonic() + patience_s)
+        sink.close(time.monotonic() + (_DISK_S if name in ("events", "files") else patience_s))
         self._dropped[name] += sink.dropped()

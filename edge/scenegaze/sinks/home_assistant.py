@@ -7,9 +7,15 @@ import msgspec
 from scenegaze.config import Config
 from scenegaze.sinks.topics import Topics, digest
 
+
+def _template(field: str, otherwise: str) -> str:
+    """A deleted target's totals are cleared with an empty message, which is not JSON."""
+    return f"{{{{ value_json.{field} if value_json is defined else {otherwise} }}}}"
+
+
 _SECONDS = {"device_class": "duration", "unit_of_measurement": "s"}
 # Each summary starts a new cycle, so Home Assistant adds them up, and a resent one counts once.
-_SUMMED = {"state_class": "total", "last_reset_value_template": "{{ value_json.time }}"}
+_SUMMED = {"state_class": "total", "last_reset_value_template": _template("time", "''")}
 _MEASURED = {"state_class": "measurement"}
 _TOTALS = {
     "impressions": ("impressions", _SUMMED | {"icon": "mdi:walk"}),
@@ -57,7 +63,7 @@ def discovery(config: Config, topics: Topics) -> dict[str, bytes]:
         key = "all" if target is None else digest(target)
         for field, (words, details) in _TOTALS.items():
             name = words.capitalize() if target is None else f"{target} {words}"
-            template = {"value_template": f"{{{{ value_json.{field} }}}}"}
+            template = {"value_template": _template(field, "None")}
             add(f"{key}-{field}", name, topics.of_target(target, "totals"), details | template)
         if target is not None:
             topic = topics.of_target(target, "looking")

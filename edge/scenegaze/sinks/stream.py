@@ -90,7 +90,7 @@ class Background(Sink):
     """Never waits. While the outlet is slow or failing, records gather in a backlog."""
 
     def __init__(self, outlet: Outlet) -> None:
-        self.broken = False
+        self._broken = self._given_up = False
         self._outlet, self._backlog = outlet, Backlog()
         self._trouble = Trouble(outlet.name)
         self._wake, self._closing = threading.Event(), threading.Event()
@@ -106,7 +106,7 @@ class Background(Sink):
         self._thread.start()
 
     def send(self, record: Record, line: bytes) -> None:
-        if self.broken:
+        if self._broken:
             raise BrokenPipeError
         is_event = isinstance(record, Event)
         if is_event or self._outlet.takes_frames:
@@ -120,6 +120,7 @@ class Background(Sink):
             self._thread.join(max(0.0, deadline - time.monotonic()))
         else:
             self._outlet.close()
+        self._given_up = True
         self._abandoned = self._in_hand + len(self._backlog)
 
     def dropped(self) -> int:
@@ -134,17 +135,17 @@ class Background(Sink):
             self._wake.clear()
             last_try = self._closing.is_set()
             try:
-                while data or (data := self._next_batch()):
+                while not self._given_up and (data or (data := self._next_batch())):
                     data = data[self._outlet.write(data) :]
                 self._outlet.tend()
                 failed = False
                 self._trouble.set("")
             except BrokenPipeError:
-                self.broken = True
+                self._broken = True
             except OSError as error:
                 failed = True
                 self._trouble.set(self._outlet.explain(error))
-            if last_try or self.broken:
+            if last_try or self._broken:
                 break
             (self._closing if failed else self._wake).wait(_TICK_S)
         with suppress(OSError):

@@ -58,7 +58,7 @@ def shown(retained, name):
     entity = entities(retained)[name]
     text = retained[entity["state_topic"]]
     if "value_template" in entity:
-        field = re.fullmatch(r"\{\{ value_json\.(\w+) \}\}", entity["value_template"])[1]
+        field = re.fullmatch(r"\{\{ value_json\.(\w+) if [\w ]+ \}\}", entity["value_template"])[1]
         return str(json.loads(text)[field])
     return text
 

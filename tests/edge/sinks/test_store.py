@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from builders import wait_for
+from builders import free_port, wait_for
 from scenegaze.errors import ScenegazeError
 from scenegaze.records import json_line
 from scenegaze.sinks import store
@@ -124,6 +124,15 @@ def test_a_name_is_not_used_again_after_the_folder_is_wiped(tmp_path):
                 names |= set((tmp_path / "events").iterdir())
                 shutil.rmtree(tmp_path / "events")
     assert len(names) == 4
+
+
+def test_what_an_absent_broker_misses_is_all_in_the_store(tmp_path):
+    text = STORE.format(0) + f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}'
+    a_week = range(7 * 24 * 60)
+    with sinks_of(text, tmp_path) as sinks:
+        keep(sinks, tmp_path, a_week)
+        assert sinks.dropped()["mqtt"] > 0
+    assert seqs(stored(tmp_path / "events")) == list(a_week)
 
 
 def test_a_writer_that_takes_every_free_byte_does_not_get_the_reserve(tmp_path):
