@@ -41,6 +41,8 @@ def tls_context(settings: MqttConfig) -> ssl.SSLContext | None:
     files = settings.ca_file
     try:
         context = ssl.create_default_context(cafile=settings.ca_file)
+        # As before Python 3.13, which refuses a home-made authority that lists no key usage.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if settings.cert_file:
             files = " and ".join(filter(None, (settings.cert_file, settings.key_file)))
             context.load_cert_chain(settings.cert_file, settings.key_file, "")
