@@ -3,7 +3,7 @@ import json
 import os
 import socket
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -14,8 +14,12 @@ from builders import argv, free_port, refusal, wait_for
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.camera import Camera
 from scenegaze.config import load_config
+from scenegaze.errors import ScenegazeError
+from scenegaze.setup_page import studio
+from scenegaze.setup_page.config_file import ConfigFile
 from scenegaze.setup_page.floor_grid import floor_grid
 from scenegaze_trainer.simulate import Street
+from sshd import sshd
 
 WINDOW = (
     '# by the door\n[[target]]\nname = "window"  # the big one\nground = [[0.3, 0.5], [0.5, 0.5]]\n'
@@ -211,6 +215,19 @@ def test_a_preview_sends_nothing_and_gives_way_to_a_daemon(video, tmp_path):
             path.write_text(path.read_text().replace('bundle = "later.gaze"', ""))
             with Daemon(path):
                 wait_for(from_daemon)
+            wait_for(lambda: from_daemon() is False)
+
+
+def test_a_camera_that_nobody_watches_is_let_go(video, tmp_path, monkeypatch):
+    monkeypatch.setattr(studio, "_UNWATCHED_S", 0)
+    with HttpCamera(frames_of(video)) as camera:
+        file = ConfigFile(tmp_path / "new.toml", camera.url)
+        with closing(studio.Studio(file, camera.url, None)) as opened_studio:
+            wait_for(lambda: camera.logins)
+            opened_studio.rest()
+            with suppress(ScenegazeError):  # its first frame may be late
+                opened_studio.picture()
+            wait_for(lambda: len(camera.logins) == 2)
 
 
 def test_only_its_own_page_is_answered(video, tmp_path):
@@ -236,9 +253,22 @@ def test_only_its_own_page_is_answered(video, tmp_path):
         assert path.read_text() == text
         with pytest.raises(OSError):
             socket.create_connection(("127.0.0.2", own.port), 2)
-        tunnel = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
-        assert ask(url + "drawing", emptied, **tunnel)[0] == 200
-        assert not load_config(path, {}).target
+
+
+def test_it_works_through_a_tunnel_from_another_port(browser, video, tmp_path):
+    (path := tmp_path / "shop.toml").write_text(f'source = "{video}"\n{WINDOW}')
+    with setup("--config", path) as url, sshd() as server:
+        server.add_host("board")
+        own, port = urlsplit(url), free_port()
+        command = ["ssh", "-F", server.config, "-L", f"{port}:{own.netloc}", "board", "echo; cat"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tunnel:
+            assert tunnel.stdout.readline()
+            with opened(browser, f"http://localhost:{port}{own.path}") as page:
+                page.wait_for_selector("#picture")
+                page.click("[name=delete]")
+                save(page)
+            tunnel.terminate()
+    assert path.read_text() == f'source = "{video}"\n# by the door\n'
 
 
 def test_refusals(video, tmp_path):

@@ -169,8 +169,10 @@ def test_a_start_in_1970_is_corrected_once_the_clock_syncs(report):
 
 
 def test_a_clock_that_never_syncs_is_named(report):
-    boots = [shop("1970-01-01T00:00:30+00:00", synced=False, seed=1), shop(seed=2)]
-    boots.append(shop("1970-01-01T00:00:31+00:00", synced=False, seed=3))
+    boots = [shop("1970-01-01T00:00:30+00:00", synced=False, seed=k) for k in (1, 2)]
+    for event in boots[0] + boots[1]:
+        event.t += 0.4  # a camera's first frame comes a little after the start
+    boots.append(shop(seed=3))
     rows, page = report(*boots)
     assert total(rows) == sum(len(visits(events)) for events in boots)
     assert {(row["date"], row["clock_synced"]) for row in rows} == {

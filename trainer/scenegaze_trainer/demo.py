@@ -98,7 +98,7 @@ def demo(out: Path, training_s: float = TRAINING_S, testing_s: float = TESTING_S
     settings = {
         **{"source": "street.mp4", "bundle": "street.gaze"},
         **{"site": "Simulated street", "timezone": "UTC"},
-        **{"camera": {"name": _CAMERA}, "target": scene.targets()},
+        **{"camera": {"name": _CAMERA}, "fine": {"enabled": False}, "target": scene.targets()},
     }
     (out / "street.toml").write_text(tomlkit.dumps(settings))
     records = _run(load_config(out / "street.toml", {}), out)

@@ -5,7 +5,7 @@ import numpy as np
 from scenegaze.camera import Camera
 
 _SAMPLES = 160  # along a line, which a wide lens bends
-_FARTHEST = 12  # camera heights; beyond, the lines would run together
+_FARTHEST = 4  # camera heights; beyond, the lines would run together
 
 
 def floor_grid(camera: Camera, size: tuple[int, int]) -> tuple[int, list[list[list[float]]]]:

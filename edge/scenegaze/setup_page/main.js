@@ -7,7 +7,7 @@ import { askForName, drawPanel } from "./panel.js";
 const FRAME_MS = 125;
 const RETRY_MS = 1000;
 const TROUBLES = {
-  moved: "The camera has moved. Put it back; or move the shapes to fit, save, and confirm.",
+  moved: "The camera has moved. Put it back; or move the shapes to fit, save, and confirm the view.",
   geometry: "This picture does not fit the bundle or the calibration, so looks are not judged.",
   grey: "The picture is grey or dark, so looks are not judged.",
 };

@@ -52,6 +52,9 @@ class SetupServer(ThreadingHTTPServer):
             raise ScenegazeError(f"port {ports[0]} is in use or reserved; give another --port")
         self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"
 
+    def service_actions(self) -> None:
+        self.studio.rest()
+
     def server_bind(self) -> None:
         socketserver.TCPServer.server_bind(self)  # HTTPServer's would look the host's name up
         self.server_port = self.server_address[1]

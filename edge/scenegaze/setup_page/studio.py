@@ -1,6 +1,7 @@
 """What the page can ask for. Pictures come from the daemon or, while there is none, a preview."""
 
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,11 @@ from scenegaze.secrets import redact
 from scenegaze.setup_page.config_file import ConfigFile, Drawing
 from scenegaze.setup_page.floor_grid import floor_grid
 from scenegaze.setup_page.preview import Preview
+from scenegaze.sources.address import is_live
 
 Answer = dict[str, Any]
+
+_UNWATCHED_S = 10.0
 
 
 def _same_source(a: str, b: str | None) -> bool:
@@ -36,38 +40,49 @@ class Studio:
         self._apart = bool(source and not _same_source(source, self._config.source))
         self._preview: Preview | None = None
         self._latest: Picture | None = None
-        self._lock, self._had_daemon = threading.Lock(), False
+        self._lock, self._asked_at = threading.Lock(), time.monotonic()
         if bundle:
             Path(bundle).stat()
-        with suppress(NotRunningError):
-            self._had_daemon = not self._apart and bool(self._control.status())
-        if not self._had_daemon:
-            require(
-                source or self._config.source,
-                f"no daemon is running with {file.path}, and it names no source; give one: "
-                f"scenegaze setup SOURCE --config {file.path}",
-            )
-            self._preview = Preview(self._shown())
+        if not self._has_daemon():
+            self._previewed()
 
     def _shown(self) -> Config:
         return msgspec.structs.replace(self._config, **self._flags)
 
-    def _picture(self) -> Picture:
-        """A daemon that starts gets the camera, and keeps it over its own restarts."""
-        if not self._apart:
-            try:
-                if self._preview and self._control.status():
-                    self.close()
-                return self._control.picture()
-            except NotRunningError:
-                require(self._preview, "the daemon has stopped; start it, or start setup again")
-        assert self._preview
-        return self._preview.picture()
+    def _has_daemon(self) -> bool:
+        with suppress(NotRunningError):
+            return not self._apart and bool(self._control.status())
+        return False
 
-    def close(self) -> None:
+    def _previewed(self) -> Preview:
+        path, config = self._file.path, self._shown()
+        require(
+            config.source,
+            f"no daemon is running with {path}, and it names no source; give one: "
+            f"scenegaze setup SOURCE --config {path}",
+        )
+        self._preview = self._preview or Preview(config)
+        return self._preview
+
+    def _picture(self) -> Picture:
+        if not self._has_daemon():
+            return self._previewed().picture()
+        self._end_preview()
+        return self._control.picture()
+
+    def _end_preview(self) -> None:
         preview, self._preview = self._preview, None
         if preview:
             preview.close()
+
+    def rest(self) -> None:
+        """Lets go of a camera that nobody is watching, as a daemon may be waiting for it."""
+        if time.monotonic() - self._asked_at > _UNWATCHED_S and is_live(self._shown().source or ""):
+            self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._end_preview()
 
     def drawing(self) -> Answer:
         config = self._file.load()
@@ -79,6 +94,7 @@ class Studio:
 
     def picture(self) -> Answer:
         with self._lock:
+            self._asked_at = time.monotonic()
             picture = self._latest = self._picture()
         people = [
             {

@@ -1,5 +1,6 @@
 """The `report` command."""
 
+import gc
 from argparse import ArgumentTypeError, Namespace
 from datetime import date
 from pathlib import Path
@@ -33,5 +34,6 @@ def _report(args: Namespace) -> None:
     from scenegaze_trainer.audience.local_time import Period
     from scenegaze_trainer.audience.report import write_report
 
+    gc.disable()  # records make no cycles, and searching them for some takes a fifth of the time
     period = Period(args.first, args.last, args.timezone)
     write_report(args.events, args.out, args.csv, period, args.title)

@@ -52,7 +52,9 @@ def _heat(places: np.ndarray, seconds: np.ndarray, low: np.ndarray, high: np.nda
     bins = np.rint((high - low) / _CELL_M).astype(int)
     grid = np.histogramdd(places, bins, list(zip(low, high, strict=True)), weights=seconds)[0]
     zoom = math.ceil(200 / bins.max())
-    grid = cv2.GaussianBlur(np.kron(grid.T[::-1], np.ones((zoom, zoom))), (0, 0), 0.55 * zoom)
+    grid = cv2.GaussianBlur(
+        np.kron(grid.T[::-1], np.ones((zoom, zoom))), (0, 0), max(0.55 * zoom, 3.6)
+    )
     picture = np.full((*grid.shape, 4), (150, 140, 10, 0), np.uint8)  # BGRA
     picture[..., 3] = 215 * np.sqrt(grid.clip(0) / grid.max())
     return base64.b64encode(cv2.imencode(".png", picture)[1].tobytes()).decode()

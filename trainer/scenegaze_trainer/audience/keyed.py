@@ -2,6 +2,9 @@
 
 import numpy as np
 
+_WAITING_ROWS = 1024
+_PART_ROWS = 8  # what a pair of empty arrays weighs, in rows
+
 
 class Seen:
     """Eight bytes a key, in a few sorted arrays whose lengths at least halve."""
@@ -31,9 +34,9 @@ class Sums:
         self._waiting = 0
 
     def add(self, keys: np.ndarray, values: np.ndarray) -> None:
-        self._parts.append(_summed(keys, values))
-        self._waiting += len(self._parts[-1][0])
-        if self._waiting > len(self._parts[0][0]):
+        self._parts.append((keys, values))
+        self._waiting += len(keys) + _PART_ROWS
+        if self._waiting > len(self._parts[0][0]) + _WAITING_ROWS:
             self.totals()
 
     def totals(self) -> tuple[np.ndarray, np.ndarray]:

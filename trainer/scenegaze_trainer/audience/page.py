@@ -58,8 +58,11 @@ def _period(site: Sequence[Series], start: float, end: float) -> str:
     if not end:
         return "Dates unknown"
     first, last = (datetime.fromtimestamp(t, site[0].zone) for t in (start, max(start, end - 0.01)))
+    until = last + timedelta(seconds=59.99)
     days = [f"{time:%a} {time.day} {time:%b %Y}" for time in (first, last)]
-    text = f"{days[0]}, {first:%H:%M} to {last:%H:%M}" if len(set(days)) == 1 else " to ".join(days)
+    text = (
+        f"{days[0]}, {first:%H:%M} to {until:%H:%M}" if len(set(days)) == 1 else " to ".join(days)
+    )
     return f"{text} · {site[0].zone.key} time"
 
 

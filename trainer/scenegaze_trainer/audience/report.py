@@ -19,7 +19,7 @@ from scenegaze_trainer.audience.tally import Series, Tally
 
 log = logging.getLogger(__name__)
 
-_BATCH = 8192
+_BATCH = 8192  # records
 _IN_MEMORY = 32 << 20  # bytes of arrays; more wait in a temporary file
 
 

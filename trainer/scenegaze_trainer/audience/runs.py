@@ -45,21 +45,25 @@ class Run:
         earliest = 86400 if self.synced_t < math.inf else _NEVER_SET
         return np.where((unix > earliest) & (unix < _LATEST), unix, np.nan)
 
-    def repeats(self, other: "Run") -> bool:
-        """Whether two runs that start at the same moment are of the same video. Other settings
-        can change its visits, but unnamed cameras may well be different ones."""
-        if self.first_visit == other.first_visit and self.first_visit[0] < math.inf:
-            return True
-        empty = self.first_visit == other.first_visit
-        return abs(self.last_t - other.last_t) < _SAME_S and (empty or self.camera != UNNAMED)
+    def marks(self) -> list[object]:
+        """Two runs that start at the same moment are of one video if they share one of these.
+
+        Other settings can change the visits but not the length. That alone is not enough for
+        unnamed cameras, which may be different ones, nor for live ones, whose `t` starts later
+        than 0: a board with no clock can boot at the same false time, and run as long, every day.
+        """
+        has_visits = self.first_visit[0] < math.inf
+        marks: list[object] = [self.first_visit] if has_visits else []
+        if self.first_t == 0 and (self.camera != UNNAMED or not has_visits):
+            marks.append(round(self.last_t, 1))
+        return marks
 
 
 def mark_repeats(runs: Iterable[Run]) -> None:
     """Of the runs of one video, the longest counts; of those, the one that was read last."""
-    kept: dict[tuple[str, str, int], list[Run]] = {}
+    kept: set[object] = set()
     for run in sorted(runs, key=lambda run: round(run.last_t, 1))[::-1]:
-        tick = round(run.origin / _SAME_S)
-        rivals = (r for k in (-1, 0, 1) for r in kept.get((run.site, run.camera, tick + k), ()))
-        run.repeated = any(map(run.repeats, rivals))
+        tick, marks = round(run.origin / _SAME_S), [(run.site, run.camera, m) for m in run.marks()]
+        run.repeated = any((tick + k, mark) in kept for k in (-1, 0, 1) for mark in marks)
         if not run.repeated:
-            kept.setdefault((run.site, run.camera, tick), []).append(run)
+            kept.update((tick, mark) for mark in marks)

@@ -117,7 +117,7 @@ class Survey:
             if seconds
         ]
         steps = list(map(attrgetter("path"), records))
-        path = np.array(list(chain.from_iterable(chain.from_iterable(steps))), float)
+        path = np.fromiter(chain.from_iterable(chain.from_iterable(steps)), float)  # None is NaN
         return Visits(
             *(stamps, dwell_s, _column(records, "judged", bool)),
             np.array([bool(r.set_aside) for r in records], bool),

@@ -57,8 +57,9 @@ class Tally:
         for _, camera, rows, hour, unsynced in self._placed(batch.stamps, batch.interval_s):
             values = np.column_stack([batch.totals[rows], unsynced])
             camera.hours.add(batch.target[rows] << 32 | hour, values)
-            zones = batch.zones[np.isin(batch.zones[:, 0].astype(int), rows)]
-            camera.zones.add(zones[:, 1].astype(np.int64), zones[:, 2:])
+            if len(batch.zones):
+                zones = batch.zones[np.isin(batch.zones[:, 0].astype(int), rows)]
+                camera.zones.add(zones[:, 1].astype(np.int64), zones[:, 2:])
 
     def add_visits(self, batch: Visits) -> None:
         visit, target = batch.looks[:, :2].T.astype(int)
