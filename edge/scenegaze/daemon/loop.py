@@ -54,7 +54,7 @@ class Loop:
         self.detail, self.people, self._t = "", 0, 0.0
         self.frames, self.fps = 0, 0.0
         self.started_at = self.frame_at = self._rated_at = time.monotonic()
-        self._rated_frames, self._flushed = 0, True
+        self._rated_frames, self._flushed, self._unread = 0, True, False
         self._work: SimpleQueue[tuple[Callable[[], object], Future]] = SimpleQueue()
         self._keep()
 
@@ -80,6 +80,8 @@ class Loop:
                 while not self._work.empty():
                     self._do(*self._work.get())
                 watchdog.feed()
+                if self._unread:
+                    break
             systemd.notify("STOPPING=1")
             self._take(self.pipeline.flush())
 
@@ -136,7 +138,10 @@ class Loop:
             if isinstance(record, Event):
                 record.site, record.camera = self.config.site, self.config.camera_name
                 record.bundle, record.config_revision = self.pipeline.kit.bundle_id, self._revision
-            self.sinks.send(record)
+            try:
+                self.sinks.send(record)
+            except BrokenPipeError:  # stdout's reader has left; the other sinks still get the rest
+                self._unread = True
 
     def call(self, work: Callable[[], T]) -> T:
         """From another thread: has the loop do `work` between two frames."""
