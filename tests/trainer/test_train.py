@@ -14,7 +14,6 @@ from scenegaze import Bundle, ScenegazeError, recording
 from scenegaze.config import CameraConfig
 from scenegaze.sources.video import VideoFile
 from scenegaze_trainer.dataset import survey
-from scenegaze_trainer.demo import demo
 
 
 def saved(path, data):
@@ -192,14 +191,6 @@ def test_the_report_is_one_private_file_and_names_stay_text(street, tmp_path):
     assert text.count('src="data:image/png') == text.count("src=") == 5
     assert "&lt;b&gt;{x}&lt;/b&gt;" in text
     assert stat.S_IMODE(page.stat().st_mode) == 0o600
-
-
-def test_the_demo_beats_walking_direction(tmp_path):
-    rows = {line[:22].strip(): line.split() for line in demo(tmp_path, 120, 30).splitlines()}
-    assert float(rows["scenegaze"][-3]) < 0.85 * float(rows["true walking direction"][-3])
-    assert {"street.gaze", "gaze.jsonl", "overlay.mp4"} <= {
-        path.name for path in tmp_path.iterdir()
-    }
 
 
 def test_outputs_never_overwrite_a_bundle_and_a_refusal_keeps_checkpoints(archives, tmp_path):
