@@ -30,6 +30,7 @@ MAX_ROWS = 1000  # of a chunk; its patches are stacked in one JPEG, which ends a
 
 _MARK = b"SGZR"
 _MAX_PAYLOAD = 16 << 20
+_LATEST_S = 1e11  # as a Unix time, the year 5138
 _FRAMING = struct.Struct("<4sII")  # the mark, the payload's length and its CRC-32
 _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, 90),
@@ -50,6 +51,7 @@ class Header:
     version: int = VERSION
 
     def __post_init__(self) -> None:
+        require(0 <= self.started < _LATEST_S, "its start time is out of range")
         for name, value in self.given.items():
             require(name in LIMITS, f"'{name}' is not a value of the camera")
             check_limit(name, value)
@@ -75,6 +77,7 @@ class Chunk:
         rows = len(self.track)
         require(1 <= rows <= MAX_ROWS, "a chunk has too many rows, or none")
         require_array("t", self.t, np.float64, (rows,))
+        require((np.abs(self.t) < _LATEST_S).all(), "'t' is out of range")
         require_array("has_patch", self.has_patch, np.bool_, (rows,))
         for name in ("box", "rate", "head"):
             require_array(name, getattr(self, name), np.float32, (rows, 4))
@@ -88,8 +91,10 @@ class Chunk:
             return np.empty(shape, np.uint8)
         # The JPEG's own size is checked first, or a bad one could ask for gigabytes.
         declared = b"\xff\xc0\x00\x11\x08" + struct.pack(">HH", shape[0] * PATCH_SIDE, PATCH_SIDE)
-        stack = None
-        if declared in self.jpeg[:200]:
+        stack, at = None, 2
+        while self.jpeg[at : at + 2] in (b"\xff\xe0", b"\xff\xdb"):  # the JFIF mark, and tables
+            at += 2 + int.from_bytes(self.jpeg[at + 2 : at + 4], "big")
+        if self.jpeg.startswith(declared, at):
             stack = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)
         if stack is None or stack.size != np.prod(shape):
             raise ScenegazeError("a chunk's picture does not match its rows")

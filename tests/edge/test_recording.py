@@ -3,6 +3,7 @@ import signal
 import stat
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -69,6 +70,25 @@ def test_foreign_and_newer_files_are_refused_by_name(street, tmp_path):
         recording.read_header(tmp_path / "b.rec")
     (tmp_path / "c.rec").touch()
     assert recording.read_header(tmp_path / "c.rec") is None
+
+
+def test_impossible_times_are_refused(street):
+    path = street / "recording" / "000001.rec"
+    with pytest.raises(ScenegazeError, match="start time"):
+        replace(recording.read_header(path), started=1e308)
+    _, chunk = next(recording.read_chunks(path))
+    with pytest.raises(ScenegazeError, match="'t' is out of range"):
+        replace(chunk, t=chunk.t + 1e30)
+
+
+def test_a_picture_that_hides_its_size_is_not_decoded(street, monkeypatch):
+    _, chunk = next(recording.read_chunks(street / "recording" / "000001.rec"))
+    jpeg, at = chunk.jpeg, chunk.jpeg.index(b"\xff\xc0")
+    comment, huge = b"\xff\xfe\x00\x0b" + jpeg[at : at + 9], (12000).to_bytes(2, "big") * 2
+    forged = replace(chunk, jpeg=jpeg[:2] + comment + jpeg[2 : at + 5] + huge + jpeg[at + 9 :])
+    monkeypatch.setattr("cv2.imdecode", lambda *_: pytest.fail("it would take 400 MB"))
+    with pytest.raises(ScenegazeError, match="does not match its rows"):
+        forged.patches()
 
 
 def test_long_tracks_are_thinned_but_keep_their_boxes(tmp_path):
