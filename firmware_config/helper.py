@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from importlib import invalidate_caches, metadata
 from pathlib import Path
 
@@ -123,7 +124,8 @@ if __name__ == "__main__":
     else:
         from scenegaze.errors import ScenegazeError
 
+        steps: dict[str, Callable[..., None]] = {"models": models, "check": check, "config": config}
         try:
-            {"models": models, "check": check, "config": config}[step](*arguments)
+            steps[step](*arguments)
         except (ScenegazeError, OSError) as error:
             sys.exit(f"scenegaze: error: {error}")

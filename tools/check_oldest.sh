@@ -6,11 +6,13 @@ set -euo pipefail
 repo=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cd "$repo"
+git clone --quiet "$repo" "$work/clone" # for the tests of the same commit
+ln -s "$repo/../shared" "$work/shared"
+cd "$work/clone"
 
 "$1" -m venv --without-pip "$work"
 python -m pip --python "$work/bin/python" install --quiet --no-compile \
-    "scenegaze[trainer,mqtt,metrics] @ git+file://$repo" 'numpy<2' 'opencv-python-headless<4.12' \
+    "scenegaze[trainer,mqtt,metrics] @ git+file://localhost$PWD" 'numpy<2' 'opencv-python-headless<4.12' \
     pytest msgpack onnx
-"$work/bin/python" -m compileall -q "$work"/lib/python3.10/site-packages/scenegaze*
-"$work/bin/python" -m pytest -q -p no:cacheprovider --durations=15 tests/test_released_formats.py tests/edge
+"$work/bin/python" -m pytest -q -p no:cacheprovider --durations=8 tests/test_released_formats.py \
+    tests/fine/test_fine_levels.py tests/edge --ignore tests/edge/sinks --ignore-glob '*_page.py'

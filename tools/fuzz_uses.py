@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import zlib
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from itertools import islice
@@ -13,8 +14,12 @@ import msgspec
 import numpy as np
 
 from scenegaze import Bundle, cli, recording
+from scenegaze.bundle import load_model
 from scenegaze.config import CameraConfig
 from scenegaze.errors import ScenegazeError
+from scenegaze.fine.cues import COLUMNS, Aligned
+from scenegaze.fine.model import SHIPPED, FineModel
+from scenegaze.fine.predict import smoothed
 from scenegaze.fleet.known_answers import synthetic_tracks
 from scenegaze.inspection import describe
 from scenegaze.predict import predict, predict_appearance
@@ -43,12 +48,30 @@ def seed_files(folder: Path) -> tuple[list[Path], list[Path]]:
     chain = replace(released.chain, change=released.chain.change[:, : trees + 1])
     small = replace(released, forest=type(forest)(*few, "logit", 0.01), chain=chain)
     small.save(folder / "small.gaze")
+    replace(small, fine=FineModel.shipped()).save(folder / "near.gaze")
     Street(1, 14, size=SIZE).write(folder / "long.mp4")
     _command("collect", folder / "long.mp4", "--detector", "motion", "--out", folder)
     return (
-        [RELEASED / "street.gaze", folder / "small.gaze"],
+        [RELEASED / "street.gaze", folder / "small.gaze", folder / "near.gaze", SHIPPED],
         [RELEASED / "000001.rec", *recording.recording_files(folder)],
     )
+
+
+def _use_fine(model: FineModel, rng: np.random.Generator) -> None:
+    """On faces from flat to pure noise, with and without landmarks."""
+    densities = []
+    for number, side in enumerate((1, 3, 12, 64)):
+        levels = rng.choice([2, 256])
+        picture = rng.integers(0, levels, (side, side, 3)) * (255 // (levels - 1))
+        crop = cv2.resize(picture.astype(np.uint8), (64, 64))
+        features = rng.random((rng.choice([0, 16]), COLUMNS[-1]), np.float32)
+        face = Aligned(crop, features, rng.normal(0, 0.2, 10))
+        densities += [
+            (number / 10 + full / 20, model.density(face, full)) for full in (False, True)
+        ]
+    for estimate in smoothed(densities, 0.2):
+        assert abs(estimate.yaw_deg) <= 90, "a fine yaw is out of range"
+        assert abs(estimate.density.sum() - 1) < 1e-3, "a density is not one"
 
 
 class Uses:
@@ -59,8 +82,12 @@ class Uses:
             cv2.imwrite(f"{folder}/frames/{number:02d}.bmp", frame)
 
     def bundle(self, path: Path) -> None:
-        bundle = Bundle.load(path)
+        bundle = load_model(path)
         msgspec.json.encode(describe(path))
+        if fine := bundle if isinstance(bundle, FineModel) else bundle.fine:
+            _use_fine(fine, np.random.default_rng(zlib.crc32(path.read_bytes())))
+        if isinstance(bundle, FineModel):
+            return
         for answers in (
             predict(self._tracks, bundle),
             predict(self._tracks, bundle, math.inf),
