@@ -89,7 +89,7 @@ class ConfigFile:
                 edits = drawing.edits(kind)
                 text = rewrite(text, kind, getattr(old, kind), edits)
                 wanted[kind] = tuple(shape for _, shape in edits)
-            new = parse_config(text, self.path, {})
+            new = parse_config(text.replace("\r\n", "\n").replace("\r", "\n"), self.path, {})
             require(
                 new == msgspec.structs.replace(old, **wanted),
                 f"{self.path} has a layout that setup cannot keep; edit it there",

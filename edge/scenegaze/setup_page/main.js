@@ -8,7 +8,7 @@ const FRAME_MS = 125;
 const RETRY_MS = 1000;
 const TROUBLES = {
   moved: "The camera has moved. Put it back; or move the shapes to fit, save, and confirm the view.",
-  geometry: "This picture does not fit the bundle or the calibration, so looks are not judged.",
+  geometry: "The picture does not fit the bundle, so looks are not judged; scenegaze doctor says why.",
   grey: "The picture is grey or dark, so looks are not judged.",
 };
 const HINTS = {

@@ -16,7 +16,8 @@ from tomlkit.items import AoT, Array, Table
 Edit = tuple[int | None, msgspec.Struct]  # where a shape stood in the file, and what it now is
 
 _HEADER = re.compile(r"^[ \t]*\[", re.M)
-_REMARK = re.compile(r"[ \t]*(#.*)?\r?\n?")
+_NEWLINE = re.compile(r"\r\n?|\n")
+_REMARK = re.compile(r"[ \t]*(#.*)?\n?")
 
 
 @dataclass(eq=False)
@@ -119,8 +120,8 @@ def rewrite(text: str, kind: str, old: Sequence[msgspec.Struct], edits: Sequence
     """`old` is what `text` holds under the key `kind`. What `edits` leaves out is deleted."""
     if list(edits) == list(enumerate(old)):
         return text
-    newline = "\r\n" if "\r\n" in text else "\n"
-    text = text.replace("\r\n", "\n")
+    newline = next(iter(_NEWLINE.findall(text)), "\n")
+    text = _NEWLINE.sub("\n", text)
     blocks = _blocks(text if text[-1:] in ("", "\n") else text + "\n")
     top = tomlkit.parse(blocks[0].body)
     if (key := _spelled(top, kind)) in top:

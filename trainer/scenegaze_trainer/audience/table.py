@@ -24,6 +24,11 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
 
 
+def _share(share: float) -> str:
+    """A short outage must not round to none, nor a short recording to nothing."""
+    return f"{share:.0%}" if share in (0, 1) or 0.01 < share < 0.99 else f"{share:.1%}"
+
+
 def _figures(total: dict[str, float]) -> dict[str, str]:
     seen = total["observed_s"] or total["impressions"]
     known, judged, watchers = (
@@ -46,7 +51,7 @@ def _figures(total: dict[str, float]) -> dict[str, str]:
 def _coverage(total: dict[str, float], period_s: float) -> tuple[float, float]:
     """The shares of the period that were observed, and judged."""
     period_s = max(period_s, total["observed_s"], 1e-9)
-    return total["observed_s"] / period_s, total["judged_s"] / period_s
+    return round(total["observed_s"] / period_s, 4), round(total["judged_s"] / period_s, 4)
 
 
 def headline(site: Sequence[Series], period_s: float) -> str:
@@ -60,7 +65,7 @@ def headline(site: Sequence[Series], period_s: float) -> str:
         ("Watchers", figures["Watchers"], "looked at a target"),
         ("Conversion", figures["Conversion"], f"of {total['judged']:,.0f} who could be judged"),
         ("Attention", figures["Attention per watcher"], "per watcher"),
-        ("Observed", f"{observed:.0%}", f"of the period; {judged:.0%} could be judged"),
+        ("Observed", _share(observed), f"of the period; {_share(judged)} could be judged"),
     )
     return "".join("<div><dt>{}</dt><dd>{}<small>{}</small></dd></div>".format(*c) for c in cards)
 
