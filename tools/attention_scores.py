@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
 from scenegaze.angles import BIN_CENTRES_DEG, wrap_deg
 from scenegaze.attention.audience import Audience
@@ -37,8 +38,10 @@ def by_walking(moments: Iterable[Moment]) -> Iterator[Moment]:
             if person.walk_deg is not None:
                 last[person.id] = person.walk_deg - np.degrees(np.arctan2(x, y))
         known = np.isin(moment.id, list(last))[:, None]
+        people = [structs.replace(p, walk_deg=None) for p in moment.record.people]
         yield replace(
             moment,
+            record=structs.replace(moment.record, people=people),  # or the path would be discounted
             posterior=np.where(known, bell / bell.sum(), 1 / len(bell)),
             origin_deg=np.array([last.get(id, 0.0) for id in moment.id.tolist()]),
         )

@@ -12,6 +12,7 @@ from scenegaze.camera import Camera
 from scenegaze.clock import Clock
 from scenegaze.config import Config
 from scenegaze.errors import ScenegazeError
+from scenegaze.priors import Priors
 from scenes import SIZE, project
 
 WINDOW = target("window", (-1, 12), (1, 12))
@@ -50,7 +51,8 @@ def test_facing_is_the_posterior_within_the_widened_span():
             assert score == 0
             continue
         hits = np.arctan2(points[:, 0], -points[:, 1])
-        inside = np.cos(headings[:, None] - hits).max(1) > np.cos(np.radians(targets.MARGIN_DEG))
+        margin = min(np.radians(targets.MARGIN_DEG), np.arctan2(targets.MARGIN_M, distance))
+        inside = np.cos(headings[:, None] - hits).max(1) > np.cos(margin)
         centres = someone.heading_deg + BIN_CENTRES_DEG
         density = np.interp(np.degrees(headings), centres, someone.posterior, period=360)
         share, blind = density[inside].sum() / density.sum(), inside.mean()
@@ -94,7 +96,7 @@ def test_the_least_length_can_be_set():
 
 
 def test_a_wavering_head_keeps_a_look_but_cannot_start_one():
-    wavering = Someone(1, 0, 9, 180 - 38, 15)
+    wavering = Someone(1, 0, 9, 180 - 46, 15)
     assert attention((1, AWAY), (20, wavering)) == {}
     acts = (1, AWAY), (2, LOOKS), (2, wavering), (0.3, AWAY), (1, LOOKS), (1, AWAY), (2, LOOKS)
     events = events_of(play(*acts), Config(target=(WINDOW,)))
@@ -103,7 +105,20 @@ def test_a_wavering_head_keeps_a_look_but_cannot_start_one():
 
 @pytest.mark.parametrize("y", [9, 11.8])
 def test_an_uncertain_direction_is_no_look_even_with_ones_nose_to_the_glass(y):
-    assert attention((30, Someone(1, 0, y, 180, sd_deg=120))) == {}
+    assert attention((30, Someone(1, 0, y, 180, sd_deg=90))) == {}
+
+
+def test_heading_for_a_target_is_no_look_but_a_glance_that_the_head_shows_is():
+    def walker(path_deg, posterior):
+        someone = Someone(1, 0, 9, path_deg)
+        someone.person.walk_deg, someone.person.speed_mps = path_deg, 1.3
+        someone.posterior = posterior / posterior.sum()
+        return someone
+
+    habit, head = Priors.load().steady_state(), Someone(1, 0, 9, 0, sd_deg=25).posterior
+    assert not attention((5, walker(180, habit)))
+    assert attention((5, walker(180, habit * head)))
+    assert attention((2, walker(112.5, habit * np.roll(head, 6))))
 
 
 def test_range_side_and_an_edge_on_view():

@@ -54,7 +54,9 @@ def test_a_summary_adds_up_the_visits_in_its_interval():
 
 
 def test_visits_need_no_target_and_flickers_are_not_visits():
-    events = events_of(play((1,), (0.5, Someone(7, 1, 8, 0)), (2, AWAY), (2,), (2, AWAY)), Config())
+    events = events_of(
+        play((1,), (0.5, Someone(7, -4, 14, 0)), (2, AWAY), (2,), (2, AWAY)), Config()
+    )
     (visit,), (summary,) = of(Visit, events), of(Summary, events)
     assert (visit.id, visit.dwell_s, visit.attention_s) == (1, 6, {})
     assert {point[:2] + point[3:] for point in visit.path} == {(0, 9, 90)}

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-ON, OFF = 0.55, 0.3  # a look needs the first, and lasts while it has the second
+ON, OFF = 0.5, 0.23  # a look must reach the first, and lasts while it has the second
+DOUBTFUL, SURE = 0.3, 0.9  # toward the least length, time counts for nothing and in full
 BREAK_S = 0.5  # a shorter lapse does not end a look
 
 
@@ -15,28 +16,28 @@ class Change(NamedTuple):
 class Gaze:
     """Follows one target at a time, so that no moment is credited twice."""
 
-    __slots__ = ("_first_t", "_last_t", "_sure_s", "attention_s", "candidate", "looking")
-
     def __init__(self) -> None:
         self.attention_s: dict[str, float] = {}
         self.candidate: str | None = None
         self.looking = False
-        self._first_t = self._last_t = self._sure_s = 0.0
+        self._first_t = self._last_t = self._sure_s = self._peak = 0.0
 
     def see(self, t: float, dt: float, facing: dict[str, float], least_s: float) -> list[Change]:
         """`facing` holds for the `dt` up to `t`."""
         changes = []
-        best = max(facing, key=facing.__getitem__, default=None)
-        if self.candidate is not None and facing.get(self.candidate, 0) < OFF:
-            drawn_away = best is not None and facing[best] >= ON
-            if drawn_away or t - self._last_t > BREAK_S:
-                changes = self.end()
-        if self.candidate is None and best is not None and facing[best] >= OFF:
-            self.candidate, self._first_t, self._sure_s = best, t - dt, 0.0
+        best = max(facing, key=facing.__getitem__, default="")
+        top = facing.get(best, 0)
+        lapsed = self.candidate is not None and facing.get(self.candidate, 0) < OFF
+        if lapsed and (top >= ON or t - self._last_t > BREAK_S):
+            changes = self.end()
+        if top >= OFF and not self.looking:
+            if self.candidate is None:
+                self._first_t, self._sure_s, self._peak = t - dt, 0.0, 0.0
+            self.candidate = best  # between neighbours, the choice is open until the look starts
         if self.candidate is not None and (score := facing.get(self.candidate, 0)) >= OFF:
-            self._last_t = t
-            self._sure_s += dt * (score >= ON)
-            if not self.looking and self._sure_s >= least_s - 1e-6:
+            self._last_t, self._peak = t, max(self._peak, score)
+            self._sure_s += dt * min(max(score - DOUBTFUL, 0) / (SURE - DOUBTFUL), 1)
+            if not self.looking and self._peak >= ON and self._sure_s >= least_s - 1e-6:
                 self.looking = True
                 changes.append(Change(self.candidate, self._first_t, None))
         return changes

@@ -5,15 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scenegaze.angles import WALKING_MPS
 from scenegaze.attention._facing import facing
 from scenegaze.attention.events import Place
 from scenegaze.attention.settings import Target, side_of
 from scenegaze.camera import Camera
 from scenegaze.errors import require
 from scenegaze.moment import Moment
+from scenegaze.priors import Priors
 
-MARGIN_DEG = 18.0  # the eyes make up this much, so the head may point beside what is looked at
+# The eyes make up some of a turn, so a head may point beside what is looked at: by the lesser of
+# these. The second keeps a small, far target from claiming everyone who faces its side of the room.
+MARGIN_DEG, MARGIN_M = 25.0, 1.5
 GLANCING_DEG = 15.0  # seen more nearly edge-on, a display shows nothing
+_GLANCING = math.sin(math.radians(GLANCING_DEG))
+_RAREST = 0.03  # of the habit's peak: directions that walkers hardly take are not boosted further
 
 
 class Targets:
@@ -23,6 +29,8 @@ class Targets:
         self.camera, self.size = camera, size
         self.floor_m: dict[str, tuple[Place, Place]] = {}
         self.problems: dict[str, str] = {}
+        habit = Priors.load().steady_state()
+        self._habit = habit + _RAREST * habit.max()
         self._lines = np.full((len(targets), 6), np.nan)
         for target, line in zip(targets, self._lines, strict=True):
             ends = camera.floor(np.multiply(target.ground, size), size)
@@ -42,13 +50,16 @@ class Targets:
         """For each person and target, how much of the posterior lies in the angle that it spans.
 
         0 is no more than a blind guess would put there, and 1 is all. So a direction that is not
-        known scores 0, even where a window fills half the person's view.
+        known scores 0, even where a window fills half the person's view. That walkers mostly look
+        ahead is divided out first, or heading for a target would pass for looking at it, and a
+        glance to the side would be missed. Of targets that compete, the less likely are lowered.
         """
-        posterior = np.ascontiguousarray(moment.posterior, np.float32)
-        origin_deg, glancing = np.asarray(moment.origin_deg, float), math.radians(GLANCING_DEG)
-        return facing(
-            moment.place_m, posterior, origin_deg, self._lines, MARGIN_DEG, math.sin(glancing)
-        )
+        walk_deg = [
+            p.walk_deg if p.walk_deg is not None and (p.speed_mps or 0) > WALKING_MPS else math.nan
+            for p in moment.record.people
+        ]
+        people = moment.place_m, moment.posterior, moment.origin_deg, walk_deg
+        return facing(*people, self._habit, self._lines, MARGIN_DEG, MARGIN_M, _GLANCING)
 
 
 def require_on_floor(targets: Sequence[Target], camera: Camera, size: tuple[int, int]) -> None:
