@@ -9,7 +9,7 @@ from msgspec import structs
 
 from scenegaze.angles import BIN_CENTRES_DEG, wrap_deg
 from scenegaze.attention.audience import Audience
-from scenegaze.attention.events import Look, Summary
+from scenegaze.attention.events import Look, Summary, Visit
 from scenegaze.boxes import centres
 from scenegaze.clock import Clock
 from scenegaze.config import Config
@@ -61,7 +61,7 @@ def identities(moments: list[Moment], truths: list[Truth]) -> dict[int, list[tup
 @dataclass(frozen=True)
 class Scores:
     """A watcher is a person and a target. Each can be found once, so one who is split over two
-    tracks also makes a false watcher."""
+    visits also makes a false watcher."""
 
     people: int = 0
     visits: float = 0
@@ -80,8 +80,6 @@ class Scores:
 
     def __str__(self) -> str:
         counts = f"{self.people} people, {self.visits:.0f} visits"
-        if not self.true:
-            return f"{counts}: {self.claimed} watchers, {self.claimed / self.people:.1%} of people"
         return (
             f"{counts}, {self.true} true watchers: F1 {self.f1:.3f} (precision "
             f"{self.right / max(self.claimed, 1):.2f}, recall {self.right / self.true:.2f}), "
@@ -89,24 +87,30 @@ class Scores:
         )
 
 
+def watchers(events: list[Event], who: dict[int, list[tuple[float, int]]]) -> list[tuple[int, str]]:
+    """The true person, or -1, and the target of each watcher that the visits claim."""
+    visit_of = {track: e.id for e in events if isinstance(e, Visit) for track in e.tracks}
+    votes: dict[tuple[int, str], Counter[int]] = defaultdict(Counter)
+    for look in events:
+        if isinstance(look, Look) and look.duration_s is not None:
+            during = (p for t, p in who.get(look.id, ()) if 0 <= look.t - t <= look.duration_s)
+            votes[visit_of.get(look.id, look.id), look.target].update(during)
+    return [(max(count, key=count.__getitem__, default=-1), k[1]) for k, count in votes.items()]
+
+
 def score(
     events: list[Event],
     who: dict[int, list[tuple[float, int]]],
     script: dict[int, dict[str, float]],
 ) -> Scores:
-    votes: dict[tuple[int, str], Counter[int]] = defaultdict(Counter)
-    for look in events:
-        if isinstance(look, Look) and look.duration_s is not None:
-            during = (p for t, p in who.get(look.id, ()) if 0 <= look.t - t <= look.duration_s)
-            votes[look.id, look.target].update(during)
-    found = {(max(count, key=count.__getitem__, default=-1), k[1]) for k, count in votes.items()}
+    found = watchers(events, who)
     true = {(person, name): s for person, looks in script.items() for name, s in looks.items()}
     return Scores(
         people=len(script),
         visits=total(events, "impressions"),
         true=len(true),
-        claimed=len(votes),
-        right=len(found & set(true)),
+        claimed=len(found),
+        right=len(set(found) & set(true)),
         true_s=sum(true.values()),
         claimed_s=total(events, "attention_s"),
     )

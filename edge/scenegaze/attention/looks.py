@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-ON, OFF = 0.5, 0.23  # a look must reach the first, and lasts while it has the second
-DOUBTFUL, SURE = 0.3, 0.9  # toward the least length, time counts for nothing and in full
+ON, OFF = 0.5, 0.28  # a look must reach the first, and lasts while it has the second
+SURE = 0.9  # toward the least length, time counts in full from here, and for nothing at OFF
 BREAK_S = 0.5  # a shorter lapse does not end a look
 
 
@@ -36,7 +36,7 @@ class Gaze:
             self.candidate = best  # between neighbours, the choice is open until the look starts
         if self.candidate is not None and (score := facing.get(self.candidate, 0)) >= OFF:
             self._last_t, self._peak = t, max(self._peak, score)
-            self._sure_s += dt * min(max(score - DOUBTFUL, 0) / (SURE - DOUBTFUL), 1)
+            self._sure_s += dt * min((score - OFF) / (SURE - OFF), 1)
             if not self.looking and self._peak >= ON and self._sure_s >= least_s - 1e-6:
                 self.looking = True
                 changes.append(Change(self.candidate, self._first_t, None))

@@ -32,22 +32,25 @@ def off_path(point: np.ndarray, motion: Motion) -> np.ndarray:
     return _wrap(heading_to(point, motion) - motion.path)
 
 
-def faces(motion: Motion, line: Line) -> np.ndarray:
-    """At each time, whether the head points so near the line that the eyes could be on it."""
+def _faces(motion: Motion, line: Line, margin: float) -> np.ndarray:
+    """At each time, whether the head points within `margin` of the line."""
     first, last = (heading_to(line.at(share), motion) for share in (0, 1))
     half = _wrap(last - first) / 2
     seen = (line.out_m(motion.ground_m) > 0) & (line.distance_m(motion.ground_m) < SIGHT_M)
-    return seen & (np.abs(_wrap(motion.gaze - first - half)) < np.abs(half) + EYES)
+    return seen & (np.abs(_wrap(motion.gaze - first - half)) < np.abs(half) + margin)
 
 
-def strays(motion: Motion, displays: Mapping[str, Line], scripts: list[Script]) -> bool:
+def strays(
+    motion: Motion, displays: Mapping[str, Line], scripts: list[Script], margin: float = EYES
+) -> bool:
     """Whether the head rests on a display outside its scripted looks, making the truth unclear."""
     free = np.ones(len(motion.t), bool)
     for _, start_s, end_s in scripts:
         free &= (motion.t < start_s) | (motion.t > end_s)
     run = np.ones(round(_RESTING_S / STEP_S) + 1)
     return any(
-        np.convolve(faces(motion, line) & free, run).max() >= len(run) for line in displays.values()
+        np.convolve(_faces(motion, line, margin) & free, run).max() >= len(run)
+        for line in displays.values()
     )
 
 

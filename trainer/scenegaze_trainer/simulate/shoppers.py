@@ -73,6 +73,11 @@ class Shoppers(Street):
         """The seconds for which each person, by `Truth.id`, is scripted to look at each display."""
         return {person: motion.attention_s for person, motion in enumerate(self._crowd)}
 
+    def clear_of_displays(self, margin_deg: float) -> set[int]:
+        """The people whose heads never rest within that angle of a display."""
+        crowd, margin = enumerate(self._crowd), np.radians(margin_deg)
+        return {person for person, m in crowd if not strays(m, self.displays, [], margin)}
+
     def _plan(self, rng: np.random.Generator) -> list[Motion]:
         crowd = plan_crowd(rng, self.seconds, lambda: self._tries(rng))
         # Nobody is left in view at the end, with their look cut short or still to come.
