@@ -30,8 +30,8 @@ from scenegaze_trainer.fine.learn import learn
 from scenegaze_trainer.fine.train import HEADER, score_line
 
 FOLDS, FRAMES = 4, 150
-# Frames a second, and the chance in each frame of stepping to the next yaw, 15 degrees on.
-WALKS = {"30 fps, a step in 10": (30, 0.1), "10 fps, a step in 3": (10, 1 / 3)}
+# Frames a second, and the standard deviation of a frame's turn. Real heads have 1.7 at 30.
+WALKS = (30, 1.7), (30, 5.0), (10, 9.0)
 
 
 def fold_models(labels: Path, finder: FaceFinder, folder: Path) -> list[FineModel]:
@@ -48,7 +48,7 @@ def spoilt(image: np.ndarray, box: np.ndarray, how: str, rng: np.random.Generato
     if how == "a third covered":
         augment.cover(image := image.copy(), box, 1 / 3, rng)
     elif how == "blurred and covered":
-        augment.cover(image := image.copy(), box, rng.uniform(0, 1 / 3), rng)
+        augment.cover(image := image.copy(), box, 1 / 3, rng)
         return augment.blur(image, box[3], rng)
     elif how == "24 pixels tall":
         return cv2.resize(image, None, fx=24 / box[3], fy=24 / box[3], interpolation=cv2.INTER_AREA)
@@ -94,22 +94,24 @@ class Bench:
         within = np.abs(np.array(estimates["default model"]) - truth) <= 22.5
         print(f"mean confidence {np.mean(sure):.3f}; really within 22.5°: {within.mean():.3f}")
 
-    def walk(self, person: int, chance: float) -> list[int]:
-        """Rows of one sitting, each a step at most from the last, in yaw and in pitch."""
+    def walk(self, person: int, turn_deg: float) -> list[int]:
+        """The rows of one sitting that are nearest to a pose that wanders, with a heavy tail."""
         own = self.rows[self.person[self.rows] == person]
         own = np.array_split(own, 2)[self.rng.integers(2)]
-        by_pose = {(self.yaw_deg[row], self.pitch_deg[row]): row for row in own}
-        rows = [self.rng.choice(own)]
-        while len(rows) < FRAMES:
-            step = 15 * self.rng.choice([-1, 0, 1], 2, p=[chance / 2, 1 - chance, chance / 2])
-            pose = self.yaw_deg[rows[-1]] + step[0], self.pitch_deg[rows[-1]] + step[1]
-            rows.append(by_pose.get(pose, rows[-1]))
+        poses, bounds = (
+            np.column_stack([self.yaw_deg[own], self.pitch_deg[own]]),
+            np.array([90, 30]),
+        )
+        pose, rows = self.rng.uniform(-bounds, bounds), []
+        for step in self.rng.standard_t(3, (FRAMES, 2)) * turn_deg / math.sqrt(3):
+            pose = (pose + step).clip(-bounds, bounds)
+            rows.append(own[np.abs(poses - pose).sum(1).argmin()])
         return rows
 
-    def walks(self, name: str, fps: float, chance: float) -> None:
+    def walks(self, fps: float, turn_deg: float) -> None:
         estimates, truth = defaultdict(list), []
         for person in np.unique(self.person).repeat(2):
-            rows = self.walk(person, chance)
+            rows = self.walk(person, turn_deg)
             seen = [self.see(row, "blurred and covered") for row in rows]
             densities = [face and model.density(face) for model, face in seen]
             truth += [self.yaw_deg[row] for row, (_, face) in zip(rows, seen, strict=True) if face]
@@ -117,7 +119,7 @@ class Bench:
             for label, lag_s in ("causal", 0), ("lag of 0.5 s", 0.5), ("whole track", math.inf):
                 frames = ((i / fps, density) for i, density in enumerate(densities))
                 estimates[label] += [e.yaw_deg for e in smoothed(frames, lag_s) if e]
-        print(f"\nrandom walks at {name}\n{HEADER}")
+        print(f"\nrandom walks of {turn_deg}° a frame, at {fps} fps\n{HEADER}")
         for label, values in estimates.items():
             print(score_line(label, np.array(values), np.array(truth)))
 
@@ -127,5 +129,5 @@ if __name__ == "__main__":
     bench = Bench(Path(sys.argv[2] if len(sys.argv) > 2 else "../shared"), Path(sys.argv[1]))
     for condition in "as taken", "a third covered", "24 pixels tall", "grey":
         bench.stills(condition)
-    for walk, settings in WALKS.items():
-        bench.walks(walk, *settings)
+    for walk in WALKS:
+        bench.walks(*walk)

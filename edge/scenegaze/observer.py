@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
 import numpy as np
@@ -46,6 +46,7 @@ class Sighting:
     thumbnail: np.ndarray | None  # every second
     fingerprint: np.ndarray | None  # the background's, with every other thumbnail
     frame: np.ndarray | None
+    face_deg: dict[int, float] = field(default_factory=dict)  # by id: fine yaws fit to learn from
 
     @property
     def heads(self) -> np.ndarray:
@@ -122,9 +123,10 @@ class Observer:
         thumbnail, fingerprint = self._glances.take(t, background)
         people = tracker.people()
         heads = self._finder.find(t, frame, background, people)
+        face_deg = {}
         if self.faces:
             started = perf_counter()
-            self.faces.see(t, frame, people.id, heads.box)
+            face_deg = self.faces.see(t, frame, people.id, heads.box)
             self.stage_s["faces"] += perf_counter() - started
         self._index += 1
         return Sighting(
@@ -135,6 +137,7 @@ class Observer:
             thumbnail=thumbnail,
             fingerprint=fingerprint,
             frame=frame.copy() if self.keep_frames else None,
+            face_deg=face_deg,
         )
 
     def run(self, frames: Iterable[tuple[float, np.ndarray]]) -> Iterator[Sighting]:

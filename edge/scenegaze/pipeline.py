@@ -30,6 +30,7 @@ from scenegaze.watch import ViewWatch
 _MAX_AHEAD_S = 0.5
 _STIRRING_MPS = 0.3  # below this, the direction of travel is only the box's jitter
 _GUESS = 0.13  # a direction picked blindly has a confidence of 0.125
+_USABLE = "ok", "grey"
 _GREY = (
     "the picture is grey or dark, so heads are not judged until its colour is back (a "
     "black-and-white camera needs a bundle of its own, or monochrome = true under [camera])"
@@ -51,7 +52,8 @@ class _Pending:
         for track, (row, bearing_deg) in self.rows.items():
             direction, person = self.coarse.get(track), moment.record.people[row]
             method: Method = "coarse" if moment.judged else "walking"
-            if self.steady and (near := faces.get(track)):
+            # Not `steady`: someone who stands this close can hide enough to put the view in doubt.
+            if moment.condition in _USABLE and (near := faces.get(track)):
                 known = direction if direction and direction.confidence > _GUESS else None
                 method = "fine" if near.share >= 0.5 or not known else method
                 direction = fuse(near, known)
@@ -59,7 +61,7 @@ class _Pending:
                 origin_deg, moment.posterior[row], yaw_deg, confidence, interval_deg = direction
                 moment.origin_deg[row] = origin_deg - bearing_deg
                 if confidence > _GUESS:
-                    person.yaw_deg, person.method = round(yaw_deg, 1), method
+                    person.yaw_deg, person.method = round(yaw_deg, 1) + 0.0, method
                     person.heading_deg = round(math.remainder(yaw_deg - bearing_deg, 360), 1)
                     person.confidence = round(confidence, 3)
                     person.interval_deg = round(interval_deg, 1)
@@ -172,7 +174,7 @@ class Pipeline:
 
     def _take(self, seen: Sighting) -> None:
         condition, detail = self._condition(seen)
-        steady = condition in ("ok", "grey") and not self.watch.doubtful
+        steady = condition in _USABLE and not self.watch.doubtful
         judged = steady and condition == "ok" and self._estimator is not None
         if self.tap and not self.watch.doubtful:
             self.tap(seen)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from builders import cartoon_tracks
-from scenegaze.angles import BIN_CENTRES_DEG, walk_deg
+from scenegaze.angles import BIN_CENTRES_DEG
 from scenegaze.chain import softmax
 from scenegaze.config import CameraConfig
 from scenegaze.forest import leaf_table
@@ -76,8 +76,8 @@ def test_jitter_mirrors_shifts_and_swaps_the_surroundings():
 
 def test_a_backward_walker_is_discounted():
     rows = np.zeros(60, ROW)
-    rows["track"], rows["weight"], rows["velocity"] = np.arange(60) // 30, 1, (1.3, 0)
-    facing = walk_deg(rows["velocity"]) + 180 * rows["track"]
+    rows["track"], rows["lesson"], rows["lesson_deg"] = np.arange(60) // 30, 1, 90
+    facing = 90 + 180 * rows["track"]
     log_like = 3 * np.cos(np.radians(BIN_CENTRES_DEG - facing[:, None]))
     chance = genuineness(rows, log_like, Priors.load())
     assert chance[0] > 0.99 and chance[-1] < 0.01

@@ -47,7 +47,7 @@ class Dataset:
         """Adds one file's rows, which are sorted by track and time."""
         self.sources.append(source)
         rows["track"] = np.cumsum(np.diff(rows["track"], prepend=rows["track"][:1]) != 0)
-        rows["weight"] = _weights(rows)
+        _weigh(rows)
         rows["track"] += self.tracks
         self.tracks, self.heads = int(rows["track"][-1]) + 1, self.heads + len(rows)
         walking = rows[rows["weight"] > 0]
@@ -59,9 +59,10 @@ class Dataset:
         for part in np.array_split(rows, -(-len(rows) // SHARD_ROWS)):
             index = self.folder / f"rows-{len(self.shards)}.npy"
             np.save(index, part)
-            cell = part["track"] % FOLDS * BINS + walk_bins(part["velocity"])
-            coverage = np.bincount(cell, part["weight"], FOLDS * BINS).reshape(FOLDS, BINS)
-            self.shards.append(Shard(index, reader, coverage))
+            cell = part["track"] % FOLDS * BINS + lesson_bins(part)
+            coverage = np.bincount(cell, part["lesson"], FOLDS * BINS).reshape(FOLDS, BINS)
+            walked = np.bincount(part["track"] % FOLDS, part["weight"], FOLDS)
+            self.shards.append(Shard(index, reader, coverage, walked))
 
     def require_enough(self) -> None:
         require(self.heads, "the data holds no heads to learn; collect more footage with people")
@@ -80,25 +81,34 @@ class Dataset:
         )
 
 
-def walk_bins(velocity: np.ndarray) -> np.ndarray:
-    return np.round(walk_deg(velocity) / BIN_DEG).astype(int) % BINS
+def lesson_bins(rows: np.ndarray) -> np.ndarray:
+    return np.round(np.nan_to_num(rows["lesson_deg"]) / BIN_DEG).astype(int) % BINS
 
 
-def _weights(rows: np.ndarray) -> np.ndarray:
-    """For sorted rows whose tracks are numbered from 0."""
+def _weigh(rows: np.ndarray) -> None:
+    """For sorted rows whose tracks are numbered from 0. A walker teaches their path, and someone
+    who stands teaches the fine yaw of their face, if it was near enough to have one."""
     track, t = rows["track"], rows["t"]
     walking = is_walking(rows["velocity"])
     stood = np.maximum.accumulate(np.where(walking, 0, np.arange(len(t))))
     setting_off = ~walking[stood] & (track[stood] == track) & (t - t[stood] <= _SETTING_OFF_S)
     gap_s = np.where(np.diff(track, prepend=-1) == 0, np.diff(t, prepend=0), _FRAME_S)
-    weight = np.minimum(gap_s / _FRAME_S, 1) * walking * ~setting_off
-    weight *= speed_mps(rows["velocity"]) < FASTEST_MPS
-    return weight * (_TRACK_WEIGHT / np.maximum(np.bincount(track, weight), _TRACK_WEIGHT))[track]
+
+    def capped(teaches: np.ndarray) -> np.ndarray:
+        weight = np.minimum(gap_s / _FRAME_S, 1) * teaches
+        return (
+            weight * (_TRACK_WEIGHT / np.maximum(np.bincount(track, weight), _TRACK_WEIGHT))[track]
+        )
+
+    rows["weight"] = capped(walking & ~setting_off & (speed_mps(rows["velocity"]) < FASTEST_MPS))
+    rows["lesson"] = rows["weight"] + capped(~walking & ~np.isnan(rows["lesson_deg"]))
+    rows["lesson_deg"][walking] = walk_deg(rows["velocity"][walking])
 
 
 def _rows(track: np.ndarray, t: np.ndarray, velocity: np.ndarray, place: np.ndarray) -> np.ndarray:
     rows = np.zeros(len(t), ROW)
     rows["track"], rows["t"], rows["velocity"], rows["place"] = track, t, velocity, place
+    rows["lesson_deg"] = np.nan
     return rows
 
 

@@ -6,21 +6,22 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
-from scenegaze.angles import BIN_CENTRES_DEG, BINS, walk_deg
+from scenegaze.angles import BIN_CENTRES_DEG, BINS
 from scenegaze.chain import softmax
 from scenegaze.errors import require_array
 from scenegaze.forest import CROP_SIDE, HEAD_SHAPE, Forest, tree_codes
 from scenegaze.priors import Priors
 from scenegaze_trainer import _joint
-from scenegaze_trainer.dataset import walk_bins
+from scenegaze_trainer.dataset import lesson_bins
 from scenegaze_trainer.shards import Shard, kept_folds
 from scenegaze_trainer.workers import Workers
 
 WALK_STEPS = 256  # an example's walking direction is kept in a byte
 _SHIFT_PX, _ZOOM, _GAIN, _TINT = 1.2, 0.07, 0.2, 0.03  # standard deviations of the jitter
 # Shoulders follow the path even while the head glances aside, so a forest would learn to read them
-# in its place. This share of the examples gets another crop's shoulders and background.
-_SWAPPED = 0.15
+# in its place. A share of the examples gets another crop's shoulders and background. It rises with
+# the data's mass, because a few dozen walkers are too few to learn the head alone.
+_SWAPPED_MASS, _SWAPPED = (1500, 5000), (0.15, 0.8)
 _RARE = 0.1  # a direction is boosted until it is this fraction as common as the average one
 _JOB_EXAMPLES = 50_000
 _FALSE_ODDS = 0.1  # that a walker's track is false or backwards, before their looks are seen
@@ -53,28 +54,32 @@ def _head_mask() -> np.ndarray:
 
 
 def jitter(
-    heads: np.ndarray, rows: np.ndarray, mirrored: np.ndarray, rng: np.random.Generator
+    heads: np.ndarray,
+    rows: np.ndarray,
+    mirrored: np.ndarray,
+    swapped: float,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     count = len(rows)
     zoom = np.where(mirrored, -1, 1) * rng.lognormal(0, _ZOOM, count)
     gains = rng.lognormal(0, _GAIN, (count, 1)) * rng.lognormal(0, _TINT, (count, 3))
     moves = np.column_stack([rng.normal(0, _SHIFT_PX, (count, 2)), zoom, gains.clip(max=3)])
-    donors = np.where(rng.random(count) < _SWAPPED, rng.integers(len(heads), size=count), rows)
+    donors = np.where(rng.random(count) < swapped, rng.integers(len(heads), size=count), rows)
     out = np.empty((count, *HEAD_SHAPE), np.uint8)
     _joint.jitter(heads, rows, donors, _head_mask(), (moves * 256).astype(np.int32), out)
     return out
 
 
 def genuineness(rows: np.ndarray, log_like: np.ndarray, priors: Priors) -> np.ndarray:
-    """For each walking row, the chance that its track's heads really go with its path."""
+    """For each row that teaches, the chance that its track's heads really go with its lessons."""
     # Only the first harmonic has a say: in the others, a forest may have learned the backward
     # walkers too.
     wave = np.exp(1j * np.radians(BIN_CENTRES_DEG))
     plain = (log_like @ wave)[:, None] * wave.conj() * 2 / BINS
-    agreement = softmax(plain.real) * priors.steady_state(walk_deg(rows["velocity"]))
+    agreement = softmax(plain.real) * priors.steady_state(rows["lesson_deg"])
     _, track, counts = np.unique(rows["track"], return_inverse=True, return_counts=True)
     evidence = np.bincount(track, np.log(agreement.sum(1) * BINS)) / counts
-    evidence *= np.minimum(np.bincount(track, rows["weight"]) / 5, _VERDICT_IMAGES)
+    evidence *= np.minimum(np.bincount(track, rows["lesson"]) / 5, _VERDICT_IMAGES)
     return expit(evidence - np.log(_FALSE_ODDS))[track]
 
 
@@ -107,7 +112,8 @@ class Sampler:
             for shard, quota in zip(self.shards, quotas, strict=True)
             for first in range(0, quota, _JOB_EXAMPLES)
         ]
-        shared = self.without_fold, boost, tests, self.priors, self.judge
+        swapped = float(np.interp(self.mass, _SWAPPED_MASS, _SWAPPED))
+        shared = self.without_fold, swapped, boost, tests, self.priors, self.judge
         out = Examples(np.empty((count, len(tests)), np.uint8), np.empty(count, np.uint8))
         at = 0
         for part in workers.map(_draw, ((*job, [*seed, i], *shared) for i, job in enumerate(jobs))):
@@ -121,15 +127,16 @@ def _draw(
     count: int,
     seed: list[int],
     without_fold: int | None,
+    swapped: float,
     boost: np.ndarray,
     tests: np.ndarray,
     priors: Priors,
     judge: Forest | None,
 ) -> Examples:
     rng, rows = np.random.default_rng(seed), shard.rows(without_fold)
-    rows = rows[rows["weight"] > 0]
+    rows = rows[rows["lesson"] > 0]
     heads = shard.heads(rows)
-    chance = rows["weight"] * boost[walk_bins(rows["velocity"])]
+    chance = rows["lesson"] * boost[lesson_bins(rows)]
     if judge:
         chance *= genuineness(rows, judge.classify(heads)[0], priors)
     picks = np.sort(rng.choice(len(rows), count, p=chance / chance.sum()))
@@ -137,6 +144,6 @@ def _draw(
     codes = np.empty((count, len(tests)), np.uint8)
     for first in range(0, count, 512):
         batch = slice(first, first + 512)
-        codes[batch] = tree_codes(jitter(heads, picks[batch], mirrored[batch], rng), tests)
-    turns = walk_deg(rows["velocity"][picks]) * np.where(mirrored, -1, 1) / 360
+        codes[batch] = tree_codes(jitter(heads, picks[batch], mirrored[batch], swapped, rng), tests)
+    turns = rows["lesson_deg"][picks] * np.where(mirrored, -1, 1) / 360
     return Examples(codes, (np.round(turns * WALK_STEPS) % WALK_STEPS).astype(np.uint8))

@@ -57,7 +57,7 @@ def observe_fold(
     shards: list[Shard], fold: int, forests: list[Forest], workers: Workers
 ) -> HeldOut:
     """From shards spread evenly over the data, up to about MAX_ROWS."""
-    shards = [shard for shard in shards if shard.coverage[fold].any()]
+    shards = [shard for shard in shards if shard.walked[fold]]
     jobs = [(shard, fold, forests[0].tests) for shard in shards[:: len(shards) // 20 + 1]]
     rows, codes = (np.concatenate(x) for x in zip(*workers.map(_fold_codes, jobs), strict=True))
     kept = np.unique(rows["track"], return_inverse=True)[1] % (len(rows) // MAX_ROWS + 1) == 0

@@ -1,6 +1,7 @@
 """The default recipe: chosen tests, jittered examples, and leaves that are fitted together.
 
-Only walkers teach. Labelling standing people with the forest's own guesses makes it drift.
+Only walkers and near faces teach. Labelling other standing people with the forest's own guesses
+makes it drift.
 """
 
 from collections.abc import Iterator, Sequence

@@ -19,6 +19,8 @@ ROW = np.dtype(
         ("t", float),
         ("velocity", float, 2),
         ("weight", float),  # how much its walking direction should teach; 0 when standing
+        ("lesson", float),  # that weight, or how much a standing person's near face should teach
+        ("lesson_deg", float),  # the direction that it teaches; NaN if it has none
         ("place", np.int64),  # where the shard's reader finds its crop
     ]
 )
@@ -101,7 +103,8 @@ class Shard:
 
     index: Path
     reader: ArchiveHeads | RecordingHeads
-    coverage: np.ndarray  # (FOLDS, 32) its rows' weights, by fold and walking direction
+    coverage: np.ndarray  # (FOLDS, 32) its rows' lessons, by fold and direction
+    walked: np.ndarray  # (FOLDS,) their weights alone
 
     def rows(self, without_fold: int | None = None) -> np.ndarray:
         """Sorted by track, then time."""

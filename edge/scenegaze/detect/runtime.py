@@ -58,7 +58,7 @@ class Network:
             options.add_free_dimension_override_by_name(dimension, length)
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
-        options.enable_mem_pattern = False  # it keeps a plan for every input shape ever seen
+        options.enable_mem_pattern = bool(dimensions)  # it keeps a plan for every shape ever seen
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # One at a time: when the first of a list fails, onnxruntime skips straight to the CPU.
         for provider in installed(providers):

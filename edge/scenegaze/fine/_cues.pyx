@@ -13,6 +13,7 @@ import numpy as np
 
 cdef enum:
     SIDE = 64
+    QUARTER = 1024  # pixels at half the size
     CELL = 4
     GRID = 16  # cells each way
     WAYS = 8  # signed directions
@@ -53,7 +54,7 @@ cdef void _orient(const float* plane, int side, Cells out) noexcept nogil:
     cdef float least[SIDE]
     cdef float padded[SIDE + CELL][WAYS]
     cdef const float* row
-    cdef float root, vote, share
+    cdef float root, vote, share, rest
     cdef int x, y, k, i, upper
     memset(rows, 0, sizeof(rows))
     memset(padded, 0, sizeof(padded))
@@ -66,14 +67,15 @@ cdef void _orient(const float* plane, int side, Cells out) noexcept nogil:
             dy[x] = row[x + side] - row[x - side]
             root = sqrtf(sqrtf(dx[x] * dx[x] + dy[x] * dy[x] + <float>1e-3))
             least[x] = root * <float>0.7071
-            root = 1 / root
+            root = <float>1 / root
             dx[x], dy[x] = dx[x] * root, dy[x] * root
         upper, share = (y + 2) // CELL, ((y + 2) % CELL + 0.5) / CELL
+        rest = 1 - share
         for k in range(WAYS):
             for x in range(side):
                 vote = dx[x] * COS[k] + dy[x] * SIN[k] - least[x]
-                vote = vote if vote > 0 else 0
-                rows[upper][k][x] += vote * (1 - share)
+                vote = vote if vote > <float>0 else <float>0
+                rows[upper][k][x] += vote * rest
                 rows[upper + 1][k][x] += vote * share
     for y in range(side // CELL):
         for x in range(side):
@@ -83,24 +85,25 @@ cdef void _orient(const float* plane, int side, Cells out) noexcept nogil:
             i = x * CELL
             for k in range(WAYS):
                 out[y][x][k] = <float>0.125 * (
-                    padded[i][k] + padded[i + 7][k] + 3 * (padded[i + 1][k] + padded[i + 6][k])
-                    + 5 * (padded[i + 2][k] + padded[i + 5][k])
-                    + 7 * (padded[i + 3][k] + padded[i + 4][k]))
+                    padded[i][k] + padded[i + 7][k] + <float>3 * (padded[i + 1][k] + padded[i + 6][k])
+                    + <float>5 * (padded[i + 2][k] + padded[i + 5][k])
+                    + <float>7 * (padded[i + 3][k] + padded[i + 4][k]))
 
 
-cdef void _blur(Cells cells, int reach, Cells out) noexcept nogil:
+cdef void _blur(Cells cells, Cells out) noexcept nogil:
     cdef Cells down
     cdef int x, y, k, before, after
     for y in range(GRID):
-        before, after = _inside(y - reach, GRID), _inside(y + reach, GRID)
+        before, after = _inside(y - 1, GRID), _inside(y + 1, GRID)
         for x in range(GRID):
             for k in range(WAYS):
-                down[y][x][k] = cells[before][x][k] + 2 * cells[y][x][k] + cells[after][x][k]
+                down[y][x][k] = cells[before][x][k] + <float>2 * cells[y][x][k] + cells[after][x][k]
     for x in range(GRID):
-        before, after = _inside(x - reach, GRID), _inside(x + reach, GRID)
+        before, after = _inside(x - 1, GRID), _inside(x + 1, GRID)
         for y in range(GRID):
             for k in range(WAYS):
-                out[y][x][k] = (down[y][before][k] + 2 * down[y][x][k] + down[y][after][k]) / 16
+                out[y][x][k] = <float>0.0625 * (
+                    down[y][before][k] + <float>2 * down[y][x][k] + down[y][after][k])
 
 
 cdef inline void _finish(float* row, int length, float x, float y, float scale) noexcept nogil:
@@ -182,8 +185,8 @@ cdef void _phog(Cells cells, const Element* elements, int block, float* row) noe
                     cell[k] += cells[y][x][k]
     for i in range(16):
         for k in range(WAYS):
-            row[(1 + i // 8 * 2 + i % 4 // 2) * WAYS + k] += row[(5 + i) * WAYS + k] / 4
-            row[k] += row[(5 + i) * WAYS + k] / 16
+            row[(1 + i // 8 * 2 + i % 4 // 2) * WAYS + k] += row[(5 + i) * WAYS + k] * <float>0.25
+            row[k] += row[(5 + i) * WAYS + k] * <float>0.0625
     _finish(row, PHOG, (left + right) / 2.0, (top + bottom) / 2.0,
             (right - left + bottom - top) / (2.0 * GRID) - 0.5)
 
@@ -191,26 +194,29 @@ cdef void _phog(Cells cells, const Element* elements, int block, float* row) noe
 cdef class Picture:
     """A (64, 64, 3) aligned face. Each method is one cue's rows."""
 
-    cdef const uint8_t[:, :, ::1] bgr
     cdef Cells cells
+    cdef float halved[3][QUARTER]  # each colour's sums of 2x2 pixels
 
     def __cinit__(self, const uint8_t[:, :, ::1] bgr):
         cdef float grey[SIDE * SIDE]
-        cdef int i
+        cdef int i, x, y
         if (bgr.shape[0], bgr.shape[1], bgr.shape[2]) != (SIDE, SIDE, 3):
             raise ValueError(f"an aligned face has the shape ({SIDE}, {SIDE}, 3)")
         cdef const uint8_t* pixel = &bgr[0, 0, 0]
         for i in range(SIDE * SIDE):
             grey[i] = pixel[3 * i] + pixel[3 * i + 1] + pixel[3 * i + 2]
         _orient(grey, SIDE, self.cells)
-        self.bgr = bgr
+        for y in range(SIDE // 2):
+            for x in range(SIDE // 2):
+                pixel = &bgr[2 * y, 2 * x, 0]
+                for i in range(3):
+                    self.halved[i][y * (SIDE // 2) + x] = (
+                        pixel[i] + pixel[3 + i] + pixel[3 * SIDE + i] + pixel[3 * SIDE + 3 + i])
 
-    cdef inline float _tone(self, int x, int y, int side, int colour) noexcept nogil:
-        cdef int i, j, total = 0
-        for j in range(y * side, (y + 1) * side):
-            for i in range(x * side, (x + 1) * side):
-                total += self.bgr[j, i, colour]
-        return total
+    cdef inline float _tone(self, int x, int y, int colour) noexcept nogil:
+        """The sum of a cell's pixels."""
+        cdef const float* corner = &self.halved[colour][y * SIDE + 2 * x]
+        return corner[0] + corner[1] + corner[SIDE // 2] + corner[SIDE // 2 + 1]
 
     def sift(self):
         """5x5 overlapping patches."""
@@ -226,18 +232,18 @@ cdef class Picture:
 
     def colour_sift(self):
         """4x4 patches of the opponent colours over brightness, which shading leaves alone."""
-        cdef float planes[2][4 * GRID * GRID]
+        cdef float planes[2][QUARTER]
         cdef Cells cells
         cdef float b, g, r, gain, colour = 0
-        cdef int n, x, y, i, plane
-        for y in range(SIDE // 2):
-            for x in range(SIDE // 2):
-                b, g, r = self._tone(x, y, 2, 0), self._tone(x, y, 2, 1), self._tone(x, y, 2, 2)
-                gain, i = 900 / (b + g + r + 120), y * (SIDE // 2) + x
-                planes[0][i], planes[1][i] = gain * (r - g), gain * ((r + g) / 2 - b)
-                colour += fabsf(planes[0][i] - planes[0][0]) + fabsf(planes[1][i] - planes[1][0])
+        cdef int n, i, plane
+        for i in range(QUARTER):
+            b, g, r = self.halved[0][i], self.halved[1][i], self.halved[2][i]
+            gain = <float>900 / (b + g + r + <float>120)
+            planes[0][i], planes[1][i] = gain * (r - g), gain * ((r + g) * <float>0.5 - b)
+        for i in range(0, QUARTER, 5):
+            colour += fabsf(planes[0][i] - planes[0][0]) + fabsf(planes[1][i] - planes[1][0])
         out = np.empty((16, COLOUR + PLACE), np.float32)
-        if colour < 3 * SIDE * SIDE // 4:  # grey, or infrared
+        if colour < 3 * QUARTER // 5:  # grey, or infrared
             return out[:0]
         cdef float[:, ::1] rows = out
         for plane in range(2):
@@ -258,8 +264,8 @@ cdef class Picture:
         cdef float energy, best
         cdef int block, i, k, x, y, at_x = 0, at_y = 0, n = 0
         memcpy(blurred[0], self.cells, sizeof(Cells))
-        _blur(blurred[0], 1, blurred[1])
-        _blur(blurred[1], 1, blurred[2])
+        _blur(blurred[0], blurred[1])
+        _blur(blurred[1], blurred[2])
         for block in range(25):
             best = 0
             for i in range(4):
@@ -291,7 +297,7 @@ cdef class Picture:
         middle[0] = middle[1] = 0
         for y in range(GRID):
             for x in range(GRID):
-                b, g, r = self._tone(x, y, 4, 0), self._tone(x, y, 4, 1), self._tone(x, y, 4, 2)
+                b, g, r = self._tone(x, y, 0), self._tone(x, y, 1), self._tone(x, y, 2)
                 tones[0][y][x], tones[1][y][x] = sqrtf(b + g + r), 300 * (r - g) / (b + g + r + 480)
                 if 6 <= x < 10 and 6 <= y < 10:
                     middle[0] += tones[0][y][x] / 16

@@ -15,7 +15,6 @@ def tree_codes(
     values: np.ndarray,
     feature: np.ndarray,
     threshold: np.ndarray,
-    forests: np.ndarray,
     out: np.ndarray,
 ) -> None: ...
 def spread(p: np.ndarray, step: np.ndarray, out: np.ndarray) -> None: ...

@@ -75,22 +75,22 @@ def pool(const float[:, ::1] rows, const float[:, ::1] projection, const float[:
 
 
 def tree_codes(const float[::1] values, const uint8_t[:, :, ::1] feature,
-               const float[:, :, ::1] threshold, const Py_ssize_t[::1] forests, uint16_t[:, ::1] out):
-    """out[i, tree]: the number of forests[i], and below it the turns that its tree takes."""
-    cdef Py_ssize_t i, forest, tree, node, inner = feature.shape[2], span = 1
+               const float[:, :, ::1] threshold, uint16_t[:, ::1] out):
+    """out[forest, tree]: the forest's number, and below it the turns that the tree takes."""
+    cdef Py_ssize_t forest, tree, node, span
     with nogil:
-        for i in range(forests.shape[0]):
-            forest, span = forests[i], 1
+        for forest in range(feature.shape[0]):
+            span = 1
             for tree in range(feature.shape[1]):
-                out[i, tree] = 0
-            while span <= inner:  # level by level, so that the trees' loads overlap
+                out[forest, tree] = 0
+            while span <= feature.shape[2]:  # level by level, so that the trees' loads overlap
                 for tree in range(feature.shape[1]):
-                    node = span - 1 + out[i, tree]
-                    out[i, tree] = 2 * out[i, tree] + (
+                    node = span - 1 + out[forest, tree]
+                    out[forest, tree] = 2 * out[forest, tree] + (
                         values[feature[forest, tree, node]] > threshold[forest, tree, node])
                 span *= 2
             for tree in range(feature.shape[1]):
-                out[i, tree] += forest * span
+                out[forest, tree] += forest * span
 
 
 def spread(const float[::1] p, const float[::1] step, float[::1] out):

@@ -12,6 +12,7 @@ from scenegaze.fine.cues import CUES, POSES, POSES_DEG
 
 CLIQUES = [c for size in range(1, 5) for c in combinations(range(len(CUES)), size)]
 MEMBERS = np.array([[cue in clique for cue in range(len(CUES))] for clique in CLIQUES], np.float32)
+JOINT = slice(len(CUES), None)  # the cliques of several cues; a cue's own forest serves it alone
 CLIQUE_VALUES = 2 * len(CLIQUES)
 NO_VOTE = POSES  # of a cue that failed, or is outside the clique
 _DIRICHLET = 2.0

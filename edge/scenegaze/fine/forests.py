@@ -68,11 +68,11 @@ class Forests:
     def _wide_leaves(self) -> np.ndarray:
         return np.pad(self.leaves, ((0, 0), (0, BINS - POSES)))
 
-    def log_posteriors(self, values: np.ndarray, forests: np.ndarray) -> np.ndarray:
-        """(len(forests), 13) for one vector of float32 values."""
-        shape = len(forests), self.feature.shape[1]
-        codes, sums = np.empty(shape, np.uint16), np.empty((len(forests), BINS), np.float32)
-        _levels.tree_codes(values, self.feature, self.threshold, forests, codes)
+    def log_posteriors(self, values: np.ndarray) -> np.ndarray:
+        """(forests, 13) for one vector of float32 values."""
+        shape = self.feature.shape[:2]
+        codes, sums = np.empty(shape, np.uint16), np.empty((shape[0], BINS), np.float32)
+        _levels.tree_codes(values, self.feature, self.threshold, codes)
         rows = np.empty(shape, np.int32)
         _forest.sum_leaves(codes, self._row_of_code, self._wide_leaves, rows, sums)
         return log_shares(sums[:, :POSES], 255 * shape[1])

@@ -10,7 +10,10 @@ from scenegaze.fine.density import ANGLES_DEG
 from scenegaze.fine.near import Near
 
 _CIRCLE_DEG = np.arange(-180, 180)
-_FACING = slice(90, 271)  # the degrees of the circle that the fine model covers
+# The model knows nothing past profile, where YuNet still finds faces, with falling scores. So the
+# density is carried on past its ends, and dies away over more degrees as the score falls.
+_SCORES, _OVERRUNS_DEG = (0.7, 0.88), (30, 3)
+_PAST_DEG = np.arange(1, 90)
 _COARSE_SAY = 0.5  # the coarse estimate has seen the same head, and at this range it is often wrong
 _COARSE_FLOOR = 0.1 / 360
 _WITHIN_DEG, _INTERVAL_MASS = 22.5, 0.8
@@ -29,15 +32,17 @@ class Direction(NamedTuple):
 def fuse(near: Near, coarse: Direction | None) -> Direction:
     """With a full share this is the product of the two. Below that it is mixed with the coarse
     posterior, and the angle moves steadily from one to the other, so the hand-over has no jump."""
-    p, yaw_deg = np.zeros(len(_CIRCLE_DEG)), near.estimate.yaw_deg
-    p[_FACING] = fine = near.estimate.density
+    fine = near.estimate.density
+    tail = np.exp(-_PAST_DEG / np.interp(near.score, _SCORES, _OVERRUNS_DEG))
+    p = np.concatenate([[0], fine[0] * tail[::-1], fine, fine[-1] * tail])
     if coarse:
         at = coarse.origin_deg + BIN_CENTRES_DEG
         wide = np.interp(_CIRCLE_DEG, at, coarse.posterior, period=360)
         wide /= wide.sum()
         p *= (wide + _COARSE_FLOOR) ** _COARSE_SAY
-        p /= p.sum()
-        yaw_deg += float((p[_FACING] - fine) @ ANGLES_DEG)
+    p /= p.sum()
+    yaw_deg = near.estimate.yaw_deg + float(p @ _CIRCLE_DEG - fine @ ANGLES_DEG)
+    if coarse:
         yaw_deg += (1 - near.share) * math.remainder(coarse.yaw_deg - yaw_deg, 360)
         p = near.share * p + (1 - near.share) * wide
     yaw_deg = math.remainder(yaw_deg, 360)

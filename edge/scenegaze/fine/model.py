@@ -13,7 +13,7 @@ from scenegaze.envelope import Format, seal, short_digest, unseal
 from scenegaze.errors import require, require_array
 from scenegaze.fine import cliques
 from scenegaze.fine._levels import STATISTICS
-from scenegaze.fine.cliques import CLIQUE_VALUES, CLIQUES, MEMBERS, NO_VOTE
+from scenegaze.fine.cliques import CLIQUE_VALUES, CLIQUES, JOINT, MEMBERS, NO_VOTE
 from scenegaze.fine.cues import (
     COLUMNS,
     CUE_OF_KIND,
@@ -33,7 +33,6 @@ from scenegaze.packing import pack
 
 SHIPPED = Path(__file__).with_name("pointing04.fine")
 MAX_EXAMPLES = 200_000
-_ALL_KINDS, _ALL_CLIQUES = np.arange(len(KINDS)), np.arange(len(CLIQUES))
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Origin:
 class FineModel:
     """codebooks, cue_forests: level 1, one for each kind of descriptor.
     patch_weights: (2,) the lambdas of SIFT and colour SIFT.
-    clique_forests: level 2's posteriors, one for each clique.
+    clique_forests: level 2's posteriors, one for each clique of several cues.
     votes: (examples, 5) uint8, each cue's likeliest pose and the true one, for level 2's counts.
     count_weight: of those counts in a potential, against 1 for its forest.
     weights: (2, 15) the betas of the default model, with 0 for what it drops, and of the full one.
@@ -69,7 +68,7 @@ class FineModel:
         columns = [len(codebook.projection) for codebook in self.codebooks]
         require(columns == COLUMNS, "the codebooks do not match the descriptors")
         self.cue_forests.check(len(KINDS), VALUES)
-        self.clique_forests.check(len(CLIQUES), CLIQUE_VALUES)
+        self.clique_forests.check(len(CLIQUES[JOINT]), CLIQUE_VALUES)
         require_array("votes", self.votes, np.uint8, (None, len(CUES) + 1))
         require(
             len(self.votes) <= MAX_EXAMPLES
@@ -112,7 +111,7 @@ class FineModel:
             if len(rows) >= FEWEST_ROWS:
                 self.codebooks[kind].pool(rows, pooled[kind])
                 found[kind] = True
-        log_p = self.cue_forests.log_posteriors(forest_values(pooled, face.landmarks), _ALL_KINDS)
+        log_p = self.cue_forests.log_posteriors(forest_values(pooled, face.landmarks))
         log_p[1] = cliques.patch_cue(log_p[:2], found[:2], self.patch_weights)
         found[1] |= found[0]
         return log_p[1:], found[1:]
@@ -120,10 +119,12 @@ class FineModel:
     def poses(self, face: Aligned, full: bool = False) -> np.ndarray:
         """Level 2: the (13,) posterior over the poses; flat if every cue failed."""
         cues, found = self.cues(face, full)
-        potentials = self.clique_forests.log_posteriors(cliques.clique_values(cues), _ALL_CLIQUES)
-        potentials += self.count_weight * cliques.log_counts(self._counts, cues)
         betas = cliques.clique_weights(self.weights[int(full)], cliques.whole_cliques(found))
-        return softmax(betas @ potentials)
+        if not betas[JOINT].any():  # a lone cue's counts only coarsen its posterior
+            return softmax(betas[: len(CUES)] @ cues)
+        joint = self.clique_forests.log_posteriors(cliques.clique_values(cues))
+        counts = cliques.log_counts(self._counts, cues)
+        return softmax(betas @ (np.concatenate([cues, joint]) + self.count_weight * counts))
 
     def density(self, face: Aligned, full: bool = False) -> np.ndarray:
         """(181,) the chance of each degree from -90 to 90."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from scenegaze.errors import ScenegazeError
 from scenegaze.fine.density import ANGLES_DEG
-from scenegaze.fine.faces import Face, FaceFinder, align
+from scenegaze.fine.faces import CLEAR, Face, FaceFinder, align
 from scenegaze.fine.images import Images
 from scenegaze.fine.model import FineModel
 from scenegaze.fine.temporal import Chain, Estimate
@@ -68,6 +68,10 @@ def _tracks(table: Table) -> list[list[tuple[float, int]]]:
     return [sorted(rows) for rows in tracks.values() if len(rows) > 1]
 
 
+def _outdoes(found: Face, followed: Face) -> bool:
+    return found.score >= CLEAR and found.box[3] > 1.3 * followed.box[3]
+
+
 @dataclass(frozen=True)
 class Predictor:
     finder: FaceFinder
@@ -99,13 +103,15 @@ class Predictor:
         times = deque[float]()
 
         def frames() -> Iterator[tuple[float, np.ndarray | None]]:
-            face, searched_t = None, -math.inf
+            face, searched_t, clear_t = None, -math.inf, -math.inf
             for t, frame in video:
                 lost = face is not None and not (face := self.finder.keep_up(frame, face.box))
                 if lost or t - searched_t >= (_RECHECK_S if face else _SEARCH_S) - 1e-6:
                     found, searched_t = self.finder.find(frame), t
-                    if found and (not face or found.box[3] > 1.3 * face.box[3]):
+                    if found and (not face or _outdoes(found, face)):
                         face = found
+                face = face if face and face.is_believed(t - clear_t) else None
+                clear_t = t if face and face.score >= CLEAR else clear_t
                 times.append(t)
                 yield t, self._density(frame, face)
 

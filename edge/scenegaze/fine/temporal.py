@@ -16,11 +16,14 @@ from scenegaze.fine import _levels
 from scenegaze.fine.density import ANGLES_DEG, confidence, peak_deg
 
 _TURN_DEG, _FRAME_S = 1.7, 1 / 30  # a frame's standard deviation in the BIWI recordings
-_PERSISTENCE = 0.75  # between a random walk's 0.5 and a steady turn's 1: turns outlast a frame
-# Gaussians of that variance in all, with a heavy tail: heads mostly rest, and sometimes swing.
-_SHARES, _BREADTHS = np.array([[0.75], [0.2], [0.05]]), np.array([[0.45], [1.4], [3.0]])
+# The heavy tail: now and then a head swings, by about this much. The rate is generous, because
+# trailing a real swing costs more than doubting a head that rests.
+_SWINGS_A_S, _SWING_DEG = 3.0, 13.0
 _LEAP = 1e-5  # of each angle at all: a cut in the video, or another person
-_OUTLIER = 1e-4  # no single frame rules an angle out
+_OUTLIER = 1e-3  # no single frame rules an angle out
+# Much of a frame's breadth is the same in the next frame: the kernel's, and the person's own. In
+# the evidence it would only make the chain sluggish, so it is taken out, and put back at the end.
+_SHARPNESS = 3
 _OWN_DEG = 6.0  # how far a person's looks mislead the model; more frames do not average that out
 _STEPS_DEG = np.arange(-180, 181)
 _FLAT = np.full(len(ANGLES_DEG), 1 / len(ANGLES_DEG), np.float32)
@@ -29,9 +32,11 @@ _OWN = (np.exp(-0.5 * (_STEPS_DEG / _OWN_DEG) ** 2) + 1e-9).astype(np.float32)
 
 @lru_cache(128)
 def _step(eighth_octaves: int) -> np.ndarray:
-    deviation = _BREADTHS * _TURN_DEG * 2 ** (eighth_octaves / 8 * _PERSISTENCE)
-    bells = np.exp(-0.5 * (_STEPS_DEG / deviation) ** 2)
-    return ((_SHARES * bells / bells.sum(1, keepdims=True)).sum(0) + _LEAP).astype(np.float32)
+    frames = 2 ** (eighth_octaves / 8)
+    steady_deg, swing = _TURN_DEG * frames**0.5, -math.expm1(-_SWINGS_A_S * frames * _FRAME_S)
+    swing_deg = _SWING_DEG * max(1, _SWINGS_A_S * frames * _FRAME_S)
+    bells = np.exp(-0.5 * (_STEPS_DEG / np.array([[steady_deg], [swing_deg]])) ** 2)
+    return ([1 - swing, swing] @ (bells / bells.sum(1, keepdims=True)) + _LEAP).astype(np.float32)
 
 
 def step(interval_s: float) -> np.ndarray:
@@ -77,10 +82,15 @@ class Chain:
     def __len__(self) -> int:
         return len(self._pending)
 
+    @staticmethod
+    def evidence(density: np.ndarray) -> np.ndarray:
+        sharp = density**_SHARPNESS
+        return sharp / sharp.sum() + np.float32(_OUTLIER)
+
     def push(self, t: float, density: np.ndarray | None) -> None:
         """`density` is None for a frame in which the face was not measured."""
         chances = step(t - self._t)
-        evidence = _FLAT if density is None else density + np.float32(_OUTLIER)
+        evidence = _FLAT if density is None else self.evidence(density)
         self._t, self._forward = t, _spread(self._forward, chances) * evidence
         self._pending.append(_Link(t, chances, evidence, self._forward))
 

@@ -40,11 +40,11 @@ def _colour(rng: np.random.Generator) -> list[float]:
 def _clutter(rng: np.random.Generator) -> np.ndarray:
     picture = np.full((SIDE, SIDE, 3), _colour(rng), np.uint8)
     for _ in range(rng.integers(14)):
-        ends = rng.integers(-20, SIDE + 20, (2, 2)).tolist()
+        start, end = rng.integers(-20, SIDE + 20, (2, 2)).tolist()
         if rng.random() < 0.5:
-            cv2.rectangle(picture, *ends, _colour(rng), -1)
+            cv2.rectangle(picture, start, end, _colour(rng), -1)
         else:
-            cv2.line(picture, *ends, _colour(rng), int(rng.integers(1, 12)))
+            cv2.line(picture, start, end, _colour(rng), int(rng.integers(1, 12)))
     grain = _waves(rng, int(rng.integers(3, 40)), 1) * rng.uniform(0, 22)
     return (picture + grain).clip(0, 255).astype(np.uint8)
 
@@ -66,8 +66,8 @@ def blur(picture: np.ndarray, face_px: float, rng: np.random.Generator) -> np.nd
         return cv2.GaussianBlur(picture, (0, 0), face_px * rng.uniform(0.005, 0.03))
     reach = max(1, round(face_px * rng.uniform(0.01, 0.05)))
     streak = np.zeros((2 * reach + 1,) * 2, np.float32)
-    x, y = rng.integers(0, 2 * reach + 1), 0
-    cv2.line(streak, (int(x), y), (int(2 * reach - x), 2 * reach), 1)
+    x = int(rng.integers(0, 2 * reach + 1))
+    cv2.line(streak, (x, 0), (2 * reach - x, 2 * reach), 1)
     return cv2.filter2D(picture, -1, (streak if rng.random() < 0.3 else streak.T) / streak.sum())
 
 

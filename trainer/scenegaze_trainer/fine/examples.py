@@ -111,9 +111,9 @@ def read_examples(labels: Path, finder: FaceFinder, seed: int) -> Examples:
     _require_enough(labels, [people[row] for row in kept], yaw_deg[kept])
     names = list(dict.fromkeys(people[row] for row in kept))
     number = {name: i for i, name in enumerate(names)}
-    person = np.array([number[people[row]] for row in rows])
+    who = np.array([number[people[row]] for row in rows])
     yaw_deg = (yaw_deg[rows] * signs).clip(-90, 90)
-    return Examples(faces, yaw_deg, person, copy_numbers == 0, signs, names)
+    return Examples(faces, yaw_deg, who, copy_numbers == 0, signs, names)
 
 
 def _require_enough(labels: Path, people: list[str], yaw_deg: np.ndarray) -> None:

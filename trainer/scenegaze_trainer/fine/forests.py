@@ -31,7 +31,7 @@ class Grown(NamedTuple):
         return log_shares(votes, TREES)
 
 
-def _grow(values: np.ndarray, columns: np.ndarray, yaw_deg: np.ndarray, seed: int) -> Grown:
+def grow(values: np.ndarray, columns: np.ndarray, yaw_deg: np.ndarray, seed: int) -> Grown:
     """Splits are chosen on the angle, because poses are ordered; leaves are histograms."""
     if not len(values):  # the cue failed on every example
         values, yaw_deg = np.zeros((POSES, values.shape[1]), np.float32), POSES_DEG
@@ -65,9 +65,9 @@ def grow_forests(
     for i, (own, usable) in enumerate(zip(columns, found.T, strict=True)):
         for held in examples.splits():
             rows = usable & ~held
-            without = _grow(values[rows], own, examples.yaw_deg[rows], seed)
+            without = grow(values[rows], own, examples.yaw_deg[rows], seed)
             held_out[held, i] = without.log_posteriors(values[held])
-        grown.append(_grow(values[usable], own, examples.yaw_deg[usable], seed))
+        grown.append(grow(values[usable], own, examples.yaw_deg[usable], seed))
     return lay_out(grown), held_out
 
 

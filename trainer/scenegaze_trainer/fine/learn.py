@@ -9,7 +9,7 @@ import numpy as np
 from scenegaze.chain import softmax
 from scenegaze.fine import cliques
 from scenegaze.fine._levels import STATISTICS
-from scenegaze.fine.cliques import MEMBERS, NO_VOTE
+from scenegaze.fine.cliques import JOINT, MEMBERS, NO_VOTE
 from scenegaze.fine.cues import CUES, KINDS, VALUES, Codebook, forest_values
 from scenegaze.fine.density import KERNELS, peak_deg
 from scenegaze.fine.model import FineModel, Origin
@@ -20,6 +20,7 @@ from scenegaze_trainer.fine.weights import Energy, fit_betas, fit_patch_weights
 
 log = logging.getLogger(__name__)
 
+_READ = np.array([0, 3, 6, 9, 12, 13, 14, 15])  # of a kind's statistics: neighbours say the same
 _HABIT_DEG = 20  # a larger error is the model's, not the label's
 _HABIT_EXAMPLES = 6  # with this few of a person, half of what they suggest is believed
 
@@ -72,8 +73,8 @@ def learn(examples: Examples, seed: int = 0, credit: str = "") -> Learned:
     shares = pose_shares(examples.yaw_deg)
     codebooks, values, found = _words(examples, seed)
 
-    # The last kind, the landmarks, also reads where they are.
-    columns = np.split(np.arange(VALUES), STATISTICS * np.arange(1, len(KINDS)))
+    columns = [kind * STATISTICS + _READ for kind in range(len(KINDS))]
+    columns[-1] = np.append(columns[-1], np.arange(len(KINDS) * STATISTICS, VALUES))  # landmarks
     cue_forests, cues = grow_forests(examples, values, columns, found, seed)
     patch_weights = fit_patch_weights(cues[:, :2], found[:, :2], shares)
     cues[:, 1] = cliques.patch_cue(cues[:, :2], found[:, :2], patch_weights)
@@ -81,17 +82,18 @@ def learn(examples: Examples, seed: int = 0, credit: str = "") -> Learned:
     cues, found = cues[:, 1:], found[:, 1:]
 
     log.info("fitting the cliques")
-    within = MEMBERS.sum(1) == MEMBERS @ MEMBERS.T  # [clique, another that is a part of it]
+    within = MEMBERS[JOINT] @ MEMBERS.T == MEMBERS.sum(1)  # [clique, another that is part of it]
     columns = [np.flatnonzero(parts.repeat(2)) for parts in within]
-    clique_forests, posteriors = grow_forests(
-        examples, cliques.clique_values(cues), columns, cliques.whole_cliques(found), seed
+    clique_forests, joint = grow_forests(
+        examples, cliques.clique_values(cues), columns, cliques.whole_cliques(found)[:, JOINT], seed
     )
+    posteriors = np.concatenate([cues, joint], 1)
     votes = np.column_stack([np.where(found, cues.argmax(-1), NO_VOTE), shares.argmax(-1)])
     counts = np.empty_like(posteriors)
     for held in examples.splits():
         counts[held] = cliques.log_counts(cliques.count_votes(votes[~held]), cues[held])
     energy = Energy(posteriors, counts, found)
-    weights, count_weight = fit_betas(energy, shares, seed)
+    weights, count_weight = fit_betas(energy, shares, examples.plain, seed)
 
     plain = examples.plain
     log_p = dict(zip(CUES, cues[plain].swapaxes(0, 1), strict=True))

@@ -8,16 +8,18 @@ from scipy.optimize import minimize
 
 from scenegaze.chain import softmax
 from scenegaze.fine import cliques
-from scenegaze.fine.cliques import CLIQUES, MEMBERS
-from scenegaze.fine.cues import CUES
+from scenegaze.fine.cliques import CLIQUES, JOINT, MEMBERS
+from scenegaze.fine.cues import CUES, POSES_DEG
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # that it cannot plot
     import cma
 
-_MOST_EXAMPLES, _EVALUATIONS = 8000, 1500
+_EXAMPLES, _EVALUATIONS = 2500, 1500
+_DEG_A_NAT = 5  # the loss counts the error of the mean as well as the likelihood of the label
+_OPTIONS = {"verbose": -9, "verb_log": 0, "tolfun": 1e-4, "seed": np.nan}  # quiet, on our own dice
 _LEAST_BETA = 1e-3  # so that any cue can carry on alone
-_PAYS = 0.004  # the loss of log-likelihood, a face, for which a cue is worth its time
+_PAYS = 0.015  # what a cue, or the joint cliques, must take off the loss to be worth the time
 
 
 def log_loss(log_p: np.ndarray, shares: np.ndarray) -> float:
@@ -44,13 +46,18 @@ class Energy:
 
     def log_posteriors(self, betas: np.ndarray, count_weight: float) -> np.ndarray:
         shares = cliques.clique_weights(betas, cliques.whole_cliques(self.found))[:, None]
+        count_weight *= bool(betas[JOINT].any())  # as in `FineModel.poses`
         return (shares @ self.forests + count_weight * (shares @ self.counts))[:, 0]
 
 
-def fit_betas(energy: Energy, shares: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
+def fit_betas(
+    energy: Energy, shares: np.ndarray, plain: np.ndarray, seed: int
+) -> tuple[np.ndarray, float]:
     """(2, 15) the default model's betas and the full one's, and the weight of the counts."""
     rng = np.random.default_rng(seed)
-    rows = rng.permutation(len(shares))[:_MOST_EXAMPLES]
+    # Most are pictures as they were given, or the weights would suit only spoilt ones.
+    given, varied = (rng.permutation(np.flatnonzero(part)) for part in (plain, ~plain))
+    rows = np.concatenate([given[:_EXAMPLES], varied[: _EXAMPLES // 4]])
     energy, shares = energy.take(rows), shares[rows]
 
     def search(kept: np.ndarray, start: np.ndarray, evaluations: int) -> tuple[float, np.ndarray]:
@@ -64,18 +71,21 @@ def fit_betas(energy: Energy, shares: np.ndarray, seed: int) -> tuple[np.ndarray
 
         def loss(roots: np.ndarray) -> float:
             tried = weights(roots)
-            return log_loss(energy.log_posteriors(tried[:-1], tried[-1]), shares)
+            log_p = energy.log_posteriors(tried[:-1], tried[-1])
+            error_deg = float(np.abs((softmax(log_p) - shares) @ POSES_DEG).mean())
+            return log_loss(log_p, shares) + error_deg / _DEG_A_NAT
 
-        options = {"maxfevals": evaluations, "verbose": -9, "verb_log": 0, "tolfun": 1e-4}
-        options |= {"seed": np.nan, "randn": lambda *shape: rng.standard_normal(shape)}
+        options = _OPTIONS | {"maxfevals": evaluations, "randn": lambda *n: rng.standard_normal(n)}
         strategy = cma.CMAEvolutionStrategy(np.sqrt(start), 0.08, options).optimize(loss)
         return strategy.result.fbest, weights(strategy.result.xbest).clip(0, 10)
 
     kept = np.ones(len(CLIQUES), bool)
     least, full = search(kept, np.full(len(CLIQUES) + 1, 1 / len(CLIQUES)), _EVALUATIONS)
     default = full
-    for cue in "region", "edge":  # the dearest first; the other two come with the detector's work
-        fewer = kept & ~MEMBERS[:, CUES.index(cue)].astype(bool)
+    joint = np.arange(len(CLIQUES)) >= JOINT.start
+    # The dearest first. The other two cues come almost free with the detector and the gradients.
+    for dropped in joint, *(MEMBERS[:, CUES.index(cue)] > 0 for cue in ("region", "edge")):
+        fewer = kept & ~dropped
         loss, weights = search(fewer, default, _EVALUATIONS // 3)
         if loss < least + _PAYS:
             kept, default = fewer, weights
