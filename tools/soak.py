@@ -6,6 +6,7 @@ BUNDLE is the demo's. Two minutes of the simulated street loop at 3 fps, so trac
 going. Targets, the event store, rotating files and recording are all on.
 """
 
+import mmap
 import sys
 import tempfile
 from collections import Counter
@@ -51,7 +52,9 @@ class Replay:
 
 
 def resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+    """Without mapped files, whose pages the kernel takes back as it likes."""
+    _, resident, mapped = map(int, Path("/proc/self/statm").read_text().split()[:3])
+    return (resident - mapped) * mmap.PAGESIZE / 1e6
 
 
 def soak(bundle: Path, hours: float) -> tuple[list[float], Counter[str]]:
