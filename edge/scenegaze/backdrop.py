@@ -37,7 +37,7 @@ def coloured_share(thumb: np.ndarray) -> float:
     mean = np.array(cv2.mean(thumb)[:3]) + 1
     balance = np.diag(mean.mean() / mean)
     stray = cv2.transform(thumb.astype(np.float32), [[1, -1, 0], [0, -1, 1]] @ balance)
-    return np.count_nonzero(np.abs(stray) > _TINT) / stray.size
+    return int(np.count_nonzero(np.abs(stray) > _TINT)) / stray.size  # or `grey` cannot be packed
 
 
 class Glances:

@@ -23,12 +23,14 @@ class KnownView(msgspec.Struct):
     """views: the view as it was confirmed or first seen, then as it looks lately.
     own: the views of bundles that were seen to be of this place, however it has changed since.
     borrowed: those of bundles from elsewhere that the user has allowed here.
+    brightness: of the picture by day, so that a restart at night knows that the lights are off.
     """
 
     views: list[View] = []
     moved: bool = False
     own: list[str] = []
     borrowed: list[str] = []
+    brightness: float = 0.0
 
     @classmethod
     def load(cls, path: Path | None) -> "KnownView":

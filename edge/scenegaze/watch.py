@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import UNSET
 
-from scenegaze import backdrop
+from scenegaze.anchors import Anchors, Match
 from scenegaze.boxes import areas
 from scenegaze.errors import require
 from scenegaze.known_view import KnownView
@@ -15,8 +15,6 @@ from scenegaze.view import SAME_VIEW, View, similarity, steadiness
 
 _KNOCKED_S = 3.0  # a shift that lasts this long is no gust
 _REPLACED_S = 10.0  # a van can fill the view for a while
-_PEAK = 0.17  # a phase correlation that neither chance nor a burnt-in timestamp reaches
-_WORN = 0.35  # a correlation below which the anchor, an earlier picture, is renewed
 _STEADY, _TURNED = 0.15, -0.2
 _CROWDED = 0.3  # of the picture; people who fill more could pass for the scene
 _DIMMED = 0.5  # of the known view's brightness: the lights are off
@@ -28,20 +26,22 @@ _CONFIRM = "check its aim and its targets, then run `scenegaze confirm`"
 class ViewWatch:
     """`doubtful` is set at the first sign of a move, some seconds before `condition` tells of it.
 
-    A picture that has shifted has moved until the user confirms it. One that is only unlike the
-    known view may be blocked, so it recovers if that view comes back before a restart.
+    A picture that has shifted has moved until the user confirms it, unless an anchor that did not
+    show the shift matches again. One that is only unlike the known view may be blocked, so it
+    recovers if that view comes back. Neither recovers after a restart.
     """
 
     def __init__(self, path: Path | None) -> None:
         self._path, self._known = path, KnownView.load(path)
         self.settled = bool(self._known.views or self._known.moved)  # whether a view is known
-        self._replaced = False  # the reason for `moved`, if it can end by itself
+        self._may_recover = False  # whether `moved` can end by itself
+        self._has_shifted = False  # if so, only an anchor is exact enough to end it
         self._trained: View | None = None
         self._size: tuple[int, int] | None = None
-        self._anchor: np.ndarray | None = None
-        self._brightness = 0.0
+        self._anchors, self._match = Anchors(), Match()
+        self._brightness = 0.0  # of the latest glance
         self._shifted_t = self._unlike_t = np.inf
-        self._in_place, self._remembered_t = False, -np.inf
+        self._remembered_t = -np.inf
         self.present: View | None = None
         self.condition: Condition = "ok"
         self.detail, self.doubtful = "", False
@@ -74,11 +74,12 @@ class ViewWatch:
     def confirm(self) -> None:
         require(self.present, "the camera shows too little to know it by; confirm in good light")
         assert self.present
-        self._known, self.settled = KnownView([self.present]), True
+        self._known, self.settled = KnownView([self.present], brightness=self._brightness), True
         if self._trained:
             self._known.adopt(self._trained)
         self._known.save(self._path)
-        self._anchor, self._replaced, self._shifted_t, self._unlike_t = None, False, np.inf, np.inf
+        self._anchors, self._may_recover, self._has_shifted = Anchors(), False, False
+        self._shifted_t = self._unlike_t = np.inf
         self._conclude()
 
     def see(self, seen: Sighting, camera_name: str) -> None:
@@ -86,72 +87,70 @@ class ViewWatch:
         assert seen.thumbnail is not None
         if seen.size != self._size:
             self._size, self.present = seen.size, None
-        phases, brightness = backdrop.phases(seen.thumbnail), float(seen.thumbnail.mean())
-        fits = not self._known.views or self._known.views[-1].same_shape(seen.size)
-        height = self._look_for_shift(seen.t, phases, seen.thumbnail) if fits else 0
+        known, self._brightness = self._known, float(seen.thumbnail.mean())
+        fits = not known.views or known.views[-1].same_shape(seen.size)
+        match = self._match = self._anchors.match(seen.thumbnail) if fits else Match()
+        self._shifted_t = min(self._shifted_t, seen.t) if match.shifted else np.inf
         if seen.fingerprint is not None and similarity(seen.fingerprint, seen.fingerprint):
             self.present = View(camera_name, seen.size, seen.fingerprint, seen.grey or UNSET)
-            night = brightness < _DIMMED * self._brightness or (seen.grey and not self._is_grey())
-            known = fits and self._recognise(seen.t, self.present, night)
-            if known and height < _WORN and areas(seen.box).sum() < _CROWDED * np.prod(seen.size):
-                self._anchor, self._brightness = phases, brightness
+            clear = areas(seen.box).sum() < _CROWDED * np.prod(seen.size)
+            if fits and self._recognise(seen.t, self.present) and match.worn and clear:
+                self._anchors.add(seen.thumbnail)
+                known.brightness = self._brightness
         knocked = seen.t - self._shifted_t >= _KNOCKED_S
+        if knocked:
+            self._has_shifted = True
+            self._anchors.drop_shifted()
         if knocked or seen.t - self._unlike_t >= _REPLACED_S:
-            self._set_moved(
-                True, replaced=not knocked and (self._replaced or not self._known.moved)
-            )
+            self._may_recover |= not known.moved
+            self._set_moved(True)
         self._conclude()
 
-    def _is_grey(self) -> bool:
-        return not self._known.views or self._known.views[0].grey is True
-
-    def _look_for_shift(self, t: float, phases: np.ndarray, thumb: np.ndarray) -> float:
-        """Returns how well the picture matches the anchor, in place."""
-        if self._anchor is None:
-            self._in_place = False
-            return 0
-        in_place, shifted = backdrop.overlap(self._anchor, phases)
-        has_shifted = shifted >= _PEAK and in_place < 0.4 * shifted
-        if not has_shifted and in_place < _WORN and not self._known.moved:
-            has_shifted = backdrop.turned_overlap(self._anchor, thumb) > max(_PEAK, 1.3 * in_place)
-        self._shifted_t = min(self._shifted_t, t) if has_shifted else np.inf
-        self._in_place = in_place >= _PEAK and not has_shifted
-        return in_place
-
-    def _recognise(self, t: float, present: View, night: bool) -> bool:
+    def _recognise(self, t: float, present: View) -> bool:
         """Whether this is the known view, by day."""
-        known = self._known
+        known, in_place = self._known, self._match.in_place
         if not known.views:
             known.views = [present]
+        only_grey = all(view.grey is True for view in known.views)
+        grey = present.grey is True
+        night = self._brightness < _DIMMED * known.brightness or (grey and not only_grey)
+        # A camera that was set up under infrared has yet to see its view by day.
+        dawn = self.settled and only_grey and not (grey or known.moved or self._match.shifted)
+        if dawn:
+            self._remember(t, present)
         judged = [similarity(present.fingerprint, view.fingerprint) for view in known.views]
         likeness = max((value for value in judged if value is not None), default=None)
-        same = self._in_place
+        same = in_place
         if not (same or night):
-            steady = max(steadiness(view.fingerprint, present.fingerprint) for view in known.views)
-            turned = self.settled and steady < _TURNED
-            same = steady >= _STEADY or ((likeness or 0) >= SAME_VIEW and not turned)
+            steady = [steadiness(view.fingerprint, present.fingerprint) for view in known.views]
+            turned = self.settled and min(steady) < _TURNED
+            same = max(steady) >= _STEADY or ((likeness or 0) >= SAME_VIEW and not turned)
         elif not same:
             same = (likeness or 0) >= SAME_VIEW
         unlike = not (same or night or likeness is None)
         self._unlike_t = min(self._unlike_t, t) if unlike else np.inf
-        if not same or self._shifted_t < np.inf:
+        if not same or self._match.shifted:
             return False
-        if self._replaced:
-            self._set_moved(False, replaced=False)
+        if self._may_recover and (in_place or not self._has_shifted):
+            self._may_recover = self._has_shifted = False
+            self._set_moved(False)
         if not self.settled:
-            self.settled = True
+            self.settled, known.brightness = True, 0.0 if night else self._brightness
             if self._trained and known.admits(self._trained):
                 known.adopt(self._trained)
             known.save(self._path)
         if night or known.moved:
             return False
-        if (likeness or 0) < _STALE and t - self._remembered_t >= _REMEMBER_S and self._in_place:
-            self._remembered_t, known.views = t, [known.views[0], present]
-            known.save(self._path)
+        if (likeness or 0) < _STALE and t - self._remembered_t >= _REMEMBER_S and in_place:
+            self._remember(t, present)
         return True
 
-    def _set_moved(self, moved: bool, replaced: bool) -> None:
-        self._replaced = replaced
+    def _remember(self, t: float, present: View) -> None:
+        known, self._remembered_t = self._known, t
+        known.views, known.brightness = [known.views[0], present], self._brightness
+        known.save(self._path)
+
+    def _set_moved(self, moved: bool) -> None:
         if moved != self._known.moved:
             self._known.moved, self.settled = moved, True
             self._known.save(self._path)

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from builders import output, write_video
+from builders import command, output, write_video
 from running import Daemon, HttpCamera, frames_of
+from scenegaze import recording
 from scenegaze.boxes import NO_BOXES
 from scenegaze.detect.base import Detections
 from scenegaze.observer import Observer
@@ -38,6 +39,27 @@ def lights_off(frame):
 
 def infrared(frame):
     return cv2.cvtColor(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+
+
+def floodlit(frame):
+    """Infrared from the camera's own lamp, under which things reflect otherwise than by day."""
+    y, x = np.indices(frame.shape[:2])
+    lamp = 1.5 * np.exp(-(((x - 200) / 110) ** 2) - ((y - 230) / 70) ** 2)
+    light = cv2.GaussianBlur(frame @ np.array([-0.5, 1.2, 0.2]), (0, 0), 1.2) * lamp + 14
+    light += np.random.default_rng(0).normal(0, 4, light.shape)
+    return cv2.cvtColor(light.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+
+
+def night_lights(frame):
+    lit = (np.random.default_rng(0).random((7, 10)) > 0.6).astype(np.float32)
+    pools = cv2.resize(lit, frame.shape[1::-1], interpolation=cv2.INTER_NEAREST)[..., None]
+    return (frame * 0.04 + pools * (frame * 0.15 + (30, 60, 80)) + 14).astype(np.uint8)
+
+
+def van(left):
+    paint = np.random.default_rng(2).integers(0, 255, (20, 20, 3), np.uint8)
+    side = cv2.resize(paint, (220, 260), interpolation=cv2.INTER_NEAREST)
+    return lambda frame: np.hstack([frame[:, :left], side, frame[:, left + 220 :]])
 
 
 def same(frame):
@@ -101,6 +123,21 @@ def test_a_blocked_view_recovers_by_itself(footage):
     assert watched(footage, same, elsewhere, same).condition == "ok"
 
 
+def test_a_van_that_parks_and_rolls_on_is_no_knock_but_a_knock_beside_it_is(footage):
+    assert watched(footage, same, van(0), van(16), same).condition == "ok"
+    assert watched(footage, same, van(0), same, turned(0.03), same).condition == "moved"
+
+
+def test_a_camera_that_was_set_up_at_night_knows_its_view_by_day(footage, tmp_path):
+    assert watched(footage, floodlit, same, path=tmp_path / "view").condition == "ok"
+    assert watched(footage, turned(0.06), path=tmp_path / "view").condition == "moved"
+
+
+def test_a_restart_under_the_night_lights_is_no_move(footage, tmp_path):
+    watched(footage, same, path=tmp_path / "view")
+    assert watched(footage, night_lights, path=tmp_path / "view").condition == "ok"
+
+
 def people(records, start_s, end_s):
     frames = [r for r in records if r["type"] == "frame" and start_s <= r["t"] < end_s]
     found = [person for r in frames for person in r["people"]]
@@ -125,6 +162,22 @@ def test_night_is_reported_and_lowers_confidence(street, tmp_path):
     assert [r["state"] for r in found if r["type"] == "state"] == ["grey", "ok"]
     assert max(p["confidence"] or 0 for p in people(found, 5, 9)) < 0.4
     assert max(p["confidence"] or 0 for p in people(found, 10, 12)) > 0.5
+
+
+def test_a_night_can_be_asked_about_restarted_in_and_read_back(street, tmp_path):
+    frames = [infrared(cv2.resize(f, (480, 270))) for f in frames_of(street / "short.mp4")[:60]]
+    command("collect", write_video(tmp_path / "v.mp4", frames), "--out", tmp_path / "r")
+    assert recording.read_header(tmp_path / "r/000001.rec").view.grey is True
+    with HttpCamera(frames) as camera:
+        (config := tmp_path / "a.toml").write_text(
+            f"source = '{camera.url}'\nstate_dir = 'state'\n[events]\nreserve_mb = 0"
+        )
+        with Daemon(config) as daemon:
+            daemon.reaches("grey")
+            assert daemon.until(lambda: daemon.control.status().view).grey is True
+    watch = ViewWatch(tmp_path / "state/view")
+    watch.use(None)
+    assert watch.settled and watch.condition == "ok"
 
 
 def test_a_live_camera_of_another_shape_or_aim_waits_to_be_confirmed(street, tmp_path):
