@@ -10,11 +10,11 @@ USER = "viewer"
 
 
 class RtspCamera:
-    def __init__(self, clip, folder, password):
+    def __init__(self, clip, folder, password, gop=10):
         self._programs, self._clip = (needs("mediamtx"), needs("ffmpeg")), folder / "clip.mp4"
         self.address = f"127.0.0.1:{(port := free_port())}/cam"
         self._port, self._config, self.processes = port, folder / "mediamtx.yml", []
-        encode = "-an", "-s", "480x270", "-c:v", "libx264", "-preset", "ultrafast", "-g", "10"
+        encode = "-an", "-s", "480x270", "-c:v", "libx264", "-preset", "ultrafast", "-g", f"{gop}"
         subprocess.run(
             [self._programs[1], "-v", "error", "-i", clip, *encode, self._clip], check=True
         )

@@ -27,7 +27,7 @@ class HttpCamera:
         self.frames, self.fps, self.port = frames, fps, free_port()
         self.url = f"http://127.0.0.1:{self.port}/video.mjpg"
         self.change, self.stalled, self.sent, self.logins = lambda f: f, False, 0, []
-        self._server = None
+        self._server, self.asked = None, []
 
     def __enter__(self):
         camera = self
@@ -35,6 +35,7 @@ class HttpCamera:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 camera.logins.append(self.headers["Authorization"])
+                camera.asked.append(self.path)
                 self.send_response(200)
                 self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
                 self.end_headers()

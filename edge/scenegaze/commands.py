@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -100,8 +101,10 @@ def _run(args: Namespace) -> None:
     from scenegaze.overlay import OverlayVideo
     from scenegaze.sources.reading import stop_on_signals
 
-    stopped, read = stop_on_signals(), partial(load_config, args.config, vars(args))
-    config = read()
+    stopped, config = stop_on_signals(), load_config(args.config, vars(args))
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - closed from the start
+    is_file = args.config and args.config.is_file()  # a pipe can be read only once
+    read = partial(load_config, args.config, vars(args)) if is_file else lambda: config
     source = Path(config.source or "")
     require(
         not (args.overlay and args.overlay.exists() and source.exists())

@@ -1,6 +1,7 @@
 """From TOML as people type it to checked settings, with errors that name the key."""
 
 import difflib
+import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -65,7 +66,7 @@ def _tidied(value: Any, marked: inspect.Type, where: str, folder: Path, root: in
         require(value.lower() in kind.values, f"{where}: {value!r} is unknown; choose from {words}")
         return value.lower()
     if is_path and isinstance(value, str) and not (where == "source" and is_live(value)):
-        return str(folder / Path(value).expanduser())
+        return str(folder / os.path.expanduser(value))  # noqa: PTH111 - Path's raises at ~typo
     return value
 
 

@@ -161,4 +161,5 @@ def serve(path: Path, answers: Mapping[str, Callable[[], object]]) -> Iterator[N
             yield
         finally:
             server.shutdown()
-            path.unlink(missing_ok=True)
+            with suppress(OSError):  # a worn card turns read-only
+                path.unlink()

@@ -11,7 +11,9 @@ _REFERENCE = re.compile(r"\$\{(\w+)\}")
 _LINE = re.compile(r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(["']?)(.*?)\2[ \t]*$""", re.M)
 # Passwords as typed may hold @, / and #, so the last @ before a space ends one.
 _USER_INFO = re.compile(r"(?<=://)([^/:\s]*):(.*)@")
-_ASSIGNED = re.compile(r"""((?:pass\w*|pwd?|token|key|secret|auth)=)("[^"]*"|[^&\s]+)""", re.I)
+_MISTYPED = re.compile(r"(?<=\w):[^\s/]\S*@")  # the same in an address whose :// is wrong
+_ASSIGNED = re.compile(r"""((?:pas\w*|ps?wd?|token|key|secret|auth)=)("[^"]*"|[^&\s]+)""", re.I)
+_IN_QUERY = re.compile(r"(?<==)\$\{\w+\}")
 _SHORTEST = 4  # a shorter password would blot out parts of ordinary words and numbers
 
 _hidden: set[str] = set()
@@ -38,8 +40,10 @@ def expand(text: str, secrets_file: str | None) -> str:
 
 def expand_source(source: str, secrets_file: str | None) -> str:
     """Like `expand`, with a URL's password escaped so that any character may be in it."""
-    typed = _USER_INFO.search(source)
-    if typed and not source.startswith("gst:"):
+    if _REFERENCE.fullmatch(source):
+        source = expand(source, secrets_file)
+    is_url = not source.lower().startswith("gst:")
+    if is_url and (typed := _USER_INFO.search(source)):
         user, password = (
             expand(part, secrets_file) if _REFERENCE.search(part) else unquote(part)
             for part in typed.groups()
@@ -47,6 +51,8 @@ def expand_source(source: str, secrets_file: str | None) -> str:
         hide(password)
         login = f"{quote(user, safe='')}:{quote(password, safe='')}@"
         source = source[: typed.start()] + login + source[typed.end() :]
+    if is_url:
+        source = _IN_QUERY.sub(lambda name: quote(expand(name[0], secrets_file), safe=""), source)
     source = expand(source, secrets_file)
     for _, secret in _ASSIGNED.findall(source) + _USER_INFO.findall(source):
         hide(secret.strip('"'))
@@ -61,4 +67,5 @@ def hide(secret: str) -> None:
 def redact(text: str) -> str:
     for secret in sorted(_hidden, key=len, reverse=True):
         text = text.replace(secret, "***")
-    return _ASSIGNED.sub(r"\1***", _USER_INFO.sub(r"\1:***@", text))
+    text = _MISTYPED.sub(":***@", _USER_INFO.sub(r"\1:***@", text))
+    return _ASSIGNED.sub(r"\1***", text)

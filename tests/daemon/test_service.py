@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 import re
@@ -9,11 +10,15 @@ import time
 import cv2
 import pytest
 
-from builders import argv, command, needs, output, refusal
+from builders import argv, command, needs, output, refusal, wait_for, write_video
 from running import Daemon, HttpCamera, frames_of
 from scenegaze import Bundle, logs, recording
 from scenegaze.clock import Clock
+from scenegaze.config import Config, RecordConfig, load_config
+from scenegaze.daemon import keeper, service
+from scenegaze.detect.choice import open_detector
 from scenegaze.errors import ScenegazeError
+from scenegaze.observer import Observer
 
 STATE = "state_dir = 'state'\n[events]\nreserve_mb = 0\n"
 
@@ -50,6 +55,42 @@ def test_a_changed_config_applies_and_a_bad_one_changes_nothing(camera, street, 
     assert (last["site"], last["run"]) == ("north", first.run)
     assert last["config_revision"] != first.config_revision
     assert [r["frame"] for r in daemon.of("frame")] == list(range(len(daemon.of("frame"))))
+
+
+def test_a_secret_that_is_added_or_mended_applies_without_a_restart(camera, tmp_path):
+    (config := tmp_path / "a.toml").write_text(f"source = '{camera.url}'")
+    with HttpCamera(camera.frames) as guarded, Daemon(config) as daemon:
+        daemon.frames(1)
+        config.write_text(f"source = '{guarded.url}?password=${{WORD}}'\nsecrets = 'words'")
+        daemon.until(lambda: "words" in daemon.control.status().problems.get("config", ""))
+        for word in ("first", "second"):
+            (tmp_path / "words").write_text(f"WORD={word}")
+            daemon.until(lambda word=word: f"/video.mjpg?password={word}" in guarded.asked)
+        assert daemon.frames(1) and not daemon.control.status().problems
+
+
+def test_a_bundle_that_is_pushed_while_the_daemon_starts_is_taken_up(
+    camera, street, tmp_path, monkeypatch
+):
+    def slow_load(*given, load=service.load_first_kit):
+        kit = load(*given)
+        shutil.copy(street / "street.gaze", tmp_path / "state/bundle.gaze")
+        return kit
+
+    monkeypatch.setattr(service, "load_first_kit", slow_load)
+    (config := tmp_path / "a.toml").write_text(f"source = '{camera.url}'\nstdout = false\n{STATE}")
+    deadline = time.monotonic() + 60
+    with service.started(lambda: load_config(config, {}), config) as loop:
+        loop.run(lambda: loop.pipeline.kit.bundle or time.monotonic() > deadline)
+    assert loop.pipeline.kit.bundle
+
+
+def test_a_config_may_be_piped_in_and_stdout_closed_from_the_start(camera, tmp_path):
+    video = write_video(tmp_path / "a.mp4", camera.frames[:3])
+    text = f"source = '{video}'\nsite = 'north'\nmodel_dir = '~nobody-at-all/models'"
+    last = command("run", "--config", "/dev/stdin", input=text).stdout.splitlines()[-1]
+    assert json.loads(last)["site"] == "north"
+    assert command("run", video, "--detector=motion", preexec_fn=lambda: os.close(1)).stderr == ""
 
 
 def test_a_damaged_bundle_falls_back_on_the_last_good_one(camera, street, tmp_path):
@@ -119,6 +160,24 @@ def test_old_crops_go_only_under_a_retention_period(street, tmp_path):
     command("inspect", fresh.parent)
 
 
+def test_recording_outlasts_a_deleted_file_and_an_unforeseen_error(camera, tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper, "_CHECK_S", 0)
+    config = Config(state_dir=str(tmp_path), record=RecordConfig(True), detector="motion")
+    observer = Observer(open_detector(config), 0, recording.PATCH_SIDE)
+    sightings = list(observer.run((k / 10, frame) for k, frame in enumerate(camera.frames[:80])))
+    (tmp_path / "state").mkdir()
+    recorder = keeper.Keeper(tmp_path / "state/recording", config, "motion", live=False)
+    for seen in sightings[:50]:
+        recorder.add(seen)
+    wait_for(lambda: recorded(tmp_path))[0].unlink()
+    for seen in sightings[50:]:
+        recorder.add(seen)
+    assert wait_for(lambda: recorded(tmp_path))
+    for _ in range(3 * keeper._WAITING):
+        recorder.add("no sighting")
+    recorder.close()
+
+
 def test_a_default_run_opens_no_connection_and_writes_no_file(shared, street, tmp_path):
     trace, home = tmp_path / "trace", tmp_path / "home"
     home.mkdir()
@@ -159,9 +218,6 @@ def test_a_warning_that_repeats_is_rationed(capsys):
 
 
 def test_the_detectors_threads_rest_between_frames(shared, tmp_path):
-    from scenegaze.config import Config
-    from scenegaze.detect.choice import open_detector
-
     detector = open_detector(Config(model_dir=str(shared / "models"), threads=2))
     options = detector._network._session.get_session_options()
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"

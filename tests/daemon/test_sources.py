@@ -15,6 +15,8 @@ from running import Daemon, HttpCamera, frames_of
 from scenegaze import recording
 from scenegaze.config import CaptureConfig, Config
 from scenegaze.errors import ScenegazeError
+from scenegaze.secrets import expand_source, redact
+from scenegaze.sources import capture, live
 from scenegaze.sources.choice import connector, open_source
 from scenegaze.sources.video import VideoFile
 
@@ -72,6 +74,68 @@ def test_a_typed_password_is_in_no_message(source, tmp_path):
     mistyped = subprocess.run(argv("run", "a.mp4", source), capture_output=True, text=True)
     assert "unrecognized" in mistyped.stderr
     assert "hunter2" not in repr([daemon.records, daemon.said, status, mistyped.stderr])
+
+
+@pytest.mark.parametrize(
+    "source", [" rtsp:/admin:tell-nobody@cam/x", "admin:tell-nobody@cam", "x?loginpas=tell-nobody"]
+)
+def test_a_password_in_a_mistyped_address_is_hidden_too(source):
+    assert "nobody" not in redact(f"{source} is not a file")
+
+
+def test_a_secret_is_escaped_wherever_it_is_in_an_address(monkeypatch):
+    monkeypatch.setenv("WORD", "a&b#c")
+    monkeypatch.setenv("WHOLE", "rtsp://me:d#e@f@cam/x")
+    assert expand_source("http://cam/?pwd=${WORD}&n=1", None) == "http://cam/?pwd=a%26b%23c&n=1"
+    assert expand_source("${WHOLE}", None) == "rtsp://me:d%23e%40f@cam/x"
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        [1, 2, 3, 0, 1, 2, 3, 4, 5, 6],  # FFmpeg's first RTSP frames, at one a second
+        [0, 1, 2, 2, 2, 2, 2, 3, 4, 5],
+        [0, 1, 2, 9000, 9001, 9002, 3, 4, 5, 6],
+        [0] * 10,
+    ],
+)
+def test_a_cameras_clock_may_go_back_freeze_or_jump(stamps):
+    class Source(live.LiveSource):
+        second = 0
+
+        def now(self):
+            return self.second
+
+        def _start(self):
+            self._stirred_t = 0
+
+        def _is_wanted(self):
+            return True
+
+    def feed():
+        for stamp in stamps:
+            source.second += 1
+            yield lambda: NUMBERED[0], stamp
+            times.append(source.read(0)[0])
+
+    source, times = Source("camera", feed, None, 0), []
+    source._follow(feed())
+    assert times == list(range(1, 11)) and "stopped sending" in source.problem
+
+
+def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path, monkeypatch):
+    """Ten times as quick as life."""
+    monkeypatch.setattr(capture, "_READ_MS", 300)
+    camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED * 2), tmp_path, "word", gop=60)
+    try:
+        camera.start()
+        source = open_source(Config(source=f"rtsp://{USER}:word@{camera.address}"))
+        problems = set()
+        wait_for(lambda: problems.add(source.problem) or source.read(0.05))
+        source.close()
+    finally:
+        camera.kill()
+    assert not any("gives no frames" in problem for problem in problems)
 
 
 def test_a_slow_reader_gets_new_frames_and_the_drops_are_counted():
@@ -178,6 +242,9 @@ def test_a_files_times_rise_through_a_varying_rate_and_its_rotation_is_applied(t
     run("-vf", "select='lt(n,10)+not(mod(n,4))'", "-vsync", "vfr", tmp_path / "varying.mkv")
     times = [t for t, _ in VideoFile(tmp_path / "varying.mkv")]
     assert times == pytest.approx([k / 10 for k in range(30) if k < 10 or k % 4 == 0])
+    run("-c", "copy", "-bsf:v", "setts=ts=0", tmp_path / "stampless.mkv")
+    times = [t for t, _ in VideoFile(tmp_path / "stampless.mkv")]
+    assert times == pytest.approx([k / 10 for k in range(30)])
     run("-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "upright.mp4")
     assert VideoFile(tmp_path / "upright.mp4").size == (96, 128)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from scenegaze import recording
 from scenegaze.collect import Recorder, earlier_method
 from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError, describe_error, require
+from scenegaze.errors import describe_error, require
 from scenegaze.observer import Sighting
 from scenegaze.places import is_shared
 
@@ -72,7 +72,7 @@ class Keeper:
                     else:
                         recorder.close()
                     self._ours.update(recorder.paths)
-            except (ScenegazeError, OSError) as error:
+            except Exception as error:  # the loop would wait for ever for a thread that had died
                 self._recorder, state = None, f"stopped: {describe_error(error)}"
                 if state != self.state:
                     log.warning("recording has %s", state)
@@ -101,6 +101,8 @@ class Keeper:
             self._recorder = Recorder(self._folder, config, self._detector, group)
             self.state = "on"
         self._recorder.room = room
+        if not all(path.exists() for path in self._recorder.paths):  # pulled, and then deleted
+            self._recorder.close()
 
     def _expire(self) -> None:
         """Dates that a step of the clock has made wrong are mended first."""

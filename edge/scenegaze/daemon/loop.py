@@ -13,6 +13,7 @@ from typing import TypeVar
 from scenegaze import places
 from scenegaze.attention.audience import Audience
 from scenegaze.clock import Clock, utc_text
+from scenegaze.config import Config
 from scenegaze.daemon import systemd
 from scenegaze.daemon.keeper import Keeper
 from scenegaze.errors import ScenegazeError
@@ -22,6 +23,7 @@ from scenegaze.moment import Moment
 from scenegaze.pipeline import Pipeline
 from scenegaze.recording import PATCH_SIDE
 from scenegaze.records import Condition, Event, Record, State
+from scenegaze.secrets import expand_source
 from scenegaze.sinks.fanout import Sinks
 from scenegaze.sources.choice import Source, open_source
 from scenegaze.sources.live import LiveSource
@@ -34,7 +36,12 @@ T = TypeVar("T")
 _SILENT_S = 3.0  # without a frame, after which the camera counts as gone
 _CALL_S = 30.0
 _RATE_S = 2.0
-_CAPTURE = ("source", "fps", "threads", "capture", "secrets")
+
+
+def _camera_settings(config: Config) -> object:
+    """What a camera is opened with."""
+    source = expand_source(config.source or "", config.secrets)
+    return source, config.fps, config.threads, config.capture
 
 
 class Loop:
@@ -43,6 +50,7 @@ class Loop:
     def __init__(self, kit: Kit, source: Source, clock: Clock, new_view: bool) -> None:
         self.config, self.source, self.clock = kit.config, source, clock
         self.live = isinstance(source, LiveSource)
+        self._opened = self.live and _camera_settings(self.config)
         self.pipeline = Pipeline(kit, live=self.live, new_view=new_view)
         self.audience = Audience(self.config, clock)
         self.sinks = Sinks(self.config, self.live)
@@ -162,20 +170,23 @@ class Loop:
                 future.set_exception(error)
 
     def swap(self, kit: Kit) -> None:
-        """All that can be refused is refused before anything changes."""
+        """All that can be refused is refused before anything changes. Secrets are read anew."""
         old, new = self.config, kit.config
+        wanted = self.live and _camera_settings(new)
         self.pipeline.require_fit(kit)
         self.sinks.configure(new)
         detector = self.pipeline.kit.detector.name
-        self._take(self.pipeline.swap(kit))
+        if (new, kit.bundle_id) != (old, self.pipeline.kit.bundle_id):
+            self._take(self.pipeline.swap(kit))
+            log.info("running config %s, bundle %s", new.revision, kit.bundle_id)
         if new != old:
             self._send(self.audience.configure(new))
         self.config, self._revision = new, new.revision
         if new.differs(old, "record", "camera") or detector != kit.detector.name:
             self._keep()
-        if isinstance(self.source, LiveSource) and new.differs(old, *_CAPTURE):
+        if isinstance(self.source, LiveSource) and wanted != self._opened:
             self.source.close()
-            self.source = open_source(new, self.source.origin)
+            self.source, self._opened = open_source(new, self.source.origin), wanted
 
     def _keep(self) -> None:
         if self.keeper:

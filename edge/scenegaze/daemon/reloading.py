@@ -1,4 +1,4 @@
-"""Applies a changed config or bundle to the running loop."""
+"""Applies a changed config, secrets file or bundle to the running loop."""
 
 import logging
 import threading
@@ -20,29 +20,35 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.5
 _LOADED = ("bundle", "camera_name", "detector", "onnx", "model_dir", "threads")
 
+Stamps = dict[Path, tuple[int, ...] | None]
 
-def _stamp(path: Path | None) -> tuple[int, ...] | None:
-    with suppress(OSError):
-        if path:
-            status = path.stat()
-            return status.st_ino, status.st_size, status.st_mtime_ns
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    with suppress(OSError, ValueError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_ctime_ns  # which a chmod changes too
     return None
+
+
+def stamps_of(path: Path | None, config: Config) -> Stamps:
+    """Of the config's file and those that it names. Take them before the files are read."""
+    files = path, config.secrets and Path(config.secrets), places.bundle_path(config)
+    return {file: _stamp(file) for file in files if file}
 
 
 class Reloader:
     """Whatever is refused changes nothing, and stays in `problems` until it is mended."""
 
     def __init__(
-        self, loop: Loop, path: Path | None, read: Callable[[], Config], new_view: bool
+        self, loop: Loop, read: Callable[[], Config], new_view: bool, applied: Stamps
     ) -> None:
-        self._loop, self._path, self._read, self._new_view = loop, path, read, new_view
+        self._loop, self._read, self._new_view, self._applied = loop, read, new_view, applied
         self._lock = threading.Lock()
-        self._applied = self._stamps()
         first = loop.pipeline.kit.problem
         self.problems = {"bundle": first} if first else {}
 
-    def _stamps(self) -> list[tuple[int, ...] | None]:
-        return [_stamp(self._path), _stamp(places.bundle_path(self._loop.config))]
+    def _stamps(self) -> Stamps:
+        return {file: _stamp(file) for file in self._applied}
 
     def watch(self, ended: threading.Event) -> None:
         """Waits for a file to lie still, as an editor may write it in parts."""
@@ -60,20 +66,22 @@ class Reloader:
             self._applied, loop, problems = self._stamps(), self._loop, {}
             last = loop.pipeline.kit
             try:
-                config = self._allowed(self._read())
-            except (ScenegazeError, OSError) as error:
+                config = self._read()
+                # Also if it is refused: what it lacks may be put in one of its files next.
+                self._applied = stamps_of(None, config) | self._applied
+                self._require_allowed(config)
+            except Exception as error:  # no edit may end the watch
                 config, problems["config"] = loop.config, describe_error(error)
             try:
                 kit = load_kit(config, self._new_view, last)
                 loop.call(lambda: loop.pipeline.require_fit(kit))
-            except (ScenegazeError, OSError) as error:
+            except Exception as error:
                 loaded_alike = not config.differs(last.config, *_LOADED)
                 kit = replace(last, config=config) if loaded_alike else last
                 problems["bundle" if loaded_alike else "config"] = describe_error(error)
             try:
-                if (kit.config, kit.bundle_id) != (last.config, last.bundle_id):
+                if "config" not in problems or kit.bundle_id != last.bundle_id:
                     loop.call(lambda: loop.swap(kit))
-                    log.info("running config %s, bundle %s", config.revision, kit.bundle_id)
             except (ScenegazeError, OSError) as error:
                 problems["config"] = describe_error(error)
             self.problems = problems
@@ -81,7 +89,7 @@ class Reloader:
                 log.warning("%s; the last good %s stays in use", problem, part)
             require(not problems, "; ".join(problems.values()))
 
-    def _allowed(self, new: Config) -> Config:
+    def _require_allowed(self, new: Config) -> None:
         old = self._loop.config
         for key in ("state_dir", "metrics"):
             require(getattr(old, key) == getattr(new, key), f"a new '{key}' needs a restart")
@@ -90,4 +98,3 @@ class Reloader:
             connector(new)
         else:
             require((old.source, old.fps) == (new.source, new.fps), "a new file needs a restart")
-        return new

@@ -12,7 +12,7 @@ from scenegaze import control, places
 from scenegaze.clock import Clock
 from scenegaze.config import Config
 from scenegaze.daemon.loop import Loop
-from scenegaze.daemon.reloading import Reloader
+from scenegaze.daemon.reloading import Reloader, stamps_of
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.health import Status, temperature_c
 from scenegaze.kit import load_first_kit
@@ -131,12 +131,13 @@ def started(
 ) -> Iterator[Loop]:
     """A daemon that is ready to `run`. `read` gives the config, which is at `path` if in a file."""
     config = read()
+    stamps = stamps_of(path, config)  # a push may come while the models load
     with ExitStack() as stack:
         socket = _claim(config, path, stack)
         source = stack.enter_context(closing(open_source(config)))
         loop = Loop(load_first_kit(config, new_view), source, _clock(source, start_time), new_view)
         stack.callback(loop.close)
-        reloader = Reloader(loop, path, read, new_view)
+        reloader = Reloader(loop, read, new_view, stamps)
         service, ended = Service(loop, reloader), threading.Event()
         if socket:
             requests = "status", "reload", "confirm", "picture"

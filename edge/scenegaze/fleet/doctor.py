@@ -98,7 +98,7 @@ class _Exam:
             connect = connector(self._config)
             try:
                 with closing(connect()) as feed:
-                    frame = next(feed)[0]()
+                    frame = next(filter(None, feed))[0]()
             except (ScenegazeError, cv2.error) as error:
                 raise ScenegazeError(f"{source} {error}") from None
         else:

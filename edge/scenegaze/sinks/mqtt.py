@@ -9,7 +9,6 @@ from contextlib import closing, suppress
 import msgspec
 
 from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError
 from scenegaze.records import Event, Record, State
 from scenegaze.sinks.backlog import Backlog
 from scenegaze.sinks.base import Sink, Trouble
@@ -108,7 +107,7 @@ class MqttSink(Sink):
                 try:
                     with closing(connection):
                         self._talk(connection)
-                except ScenegazeError as error:
+                except Exception as error:  # whatever paho raises, the broker is tried again
                     self._trouble.set(str(error))
                 if self._closing.wait(_RETRY_S):
                     return

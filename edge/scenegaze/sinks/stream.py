@@ -145,6 +145,9 @@ class Background(Sink):
             except OSError as error:
                 failed = True
                 self._trouble.set(self._outlet.explain(error))
+            except Exception as error:  # a thread that died would lose every record, unseen
+                failed = True
+                self._trouble.set(repr(error))
             if last_try or self._broken:
                 break
             (self._closing if failed else self._wake).wait(_TICK_S)

@@ -12,12 +12,13 @@ from scenegaze.config import CaptureConfig
 from scenegaze.errors import require
 
 # For each frame, a call that makes its picture, so that one which is passed over costs less, and
-# the camera's own time if it keeps one. A feed ends only by raising.
+# the camera's own time if it keeps one. None is a wait for the first. A feed ends only by raising.
 Take = Callable[[], np.ndarray]
-Feed = Generator[tuple[Take, float | None], None, None]
+Feed = Generator[tuple[Take, float | None] | None, None, None]
 
 _OPEN_MS, _READ_MS = 5000, 3000
-_FIRST_READS = 4  # the first picture waits for a key frame
+# The first picture waits for a key frame, and a thrifty RTSP camera sends one in a minute.
+_FIRST_READS, _FIRST_RTSP_READS = 4, 25
 # TCP, because lost UDP packets smear the picture. Without the short look, opening takes 5 s.
 _FFMPEG = "rtsp_transport;tcp|analyzeduration;500000"
 
@@ -37,7 +38,10 @@ def stream_feed(url: str, threads: int) -> Feed:
         is_jpeg = capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
         timed = is_rtsp or not is_jpeg or capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1
         started = None
-        for take in _frames(capture):
+        for take in _frames(capture, _FIRST_RTSP_READS if is_rtsp else _FIRST_READS):
+            if take is None:
+                yield None
+                continue
             stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             if timed and not is_rtsp:
                 started = started or time.monotonic() - stamp
@@ -60,19 +64,21 @@ def v4l2_feed(device: str, wanted: CaptureConfig, fps: float | None) -> Feed:
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, wanted.height)
         if fps:
             capture.set(cv2.CAP_PROP_FPS, fps)
-        yield from ((take, None) for take in _frames(capture))
+        yield from ((take, None) if take else None for take in _frames(capture, _FIRST_READS))
     finally:
         capture.release()
 
 
-def _frames(capture: cv2.VideoCapture) -> Generator[Take, None, None]:
+def _frames(capture: cv2.VideoCapture, first_reads: int) -> Generator[Take | None, None, None]:
     def take() -> np.ndarray:
         found, frame = capture.retrieve()
         require(found, "has sent a frame that cannot be read")
         return frame
 
-    found = any(capture.grab() for _ in range(_FIRST_READS))
-    require(found, "opens but gives no frames; check its format and its cable")
+    while not capture.grab():
+        first_reads -= 1
+        require(first_reads, "opens but gives no frames; check its format and its cable")
+        yield None
     while True:
         yield take
         asked, found = time.monotonic(), capture.grab()

@@ -8,10 +8,9 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 
-import cv2
 import numpy as np
 
-from scenegaze.errors import ScenegazeError, describe_error, require
+from scenegaze.errors import describe_error, require
 from scenegaze.secrets import redact
 from scenegaze.sources.capture import Feed
 from scenegaze.sources.limits import require_size
@@ -65,7 +64,7 @@ class LiveSource:
             try:
                 with closing(self._connect()) as feed:
                     self._follow(feed)
-            except (ScenegazeError, OSError, cv2.error) as error:
+            except Exception as error:  # whatever a driver raises, the camera is tried again
                 self.problem = redact(f"{self.name} {describe_error(error)}")
                 if self._t > before_t:
                     retry_s, said, self.reconnects = _RETRY_S[0], "", self.reconnects + 1
@@ -77,11 +76,18 @@ class LiveSource:
 
     def _follow(self, feed: Feed) -> None:
         offset, last_stamp = math.inf, -math.inf
-        for take, stamp in feed:
+        stopped = f"{self.name} has stopped sending frames"
+        for sent in feed:
             if not self._is_wanted():
                 return
             t = arrival = self.now()
-            if stamp is not None and stamp > last_stamp:
+            if sent is None:
+                self._stirred_t, self.problem = t, f"{self.name} has sent no whole picture yet"
+                continue
+            (take, stamp), self.problem = sent, stopped  # read only once that is so
+            if stamp is not None:
+                if stamp <= last_stamp:  # it has frozen or gone back, as RTSP's does at the start
+                    offset = math.inf
                 # The quickest frame so far ties the camera's clock to ours.
                 offset = min(offset + _DRIFT * (arrival - self._stirred_t), arrival - stamp)
                 t, step, last_stamp = stamp + offset, stamp - last_stamp, stamp
