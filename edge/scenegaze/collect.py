@@ -13,7 +13,9 @@ from scenegaze import recording
 from scenegaze.config import Config
 from scenegaze.detect.choice import open_detector
 from scenegaze.errors import ScenegazeError, require
+from scenegaze.fine.near import NearFaces
 from scenegaze.heads import Method
+from scenegaze.models import model_folder
 from scenegaze.observer import Observer, Sighting
 from scenegaze.packing import pack
 from scenegaze.view import GRID, View
@@ -85,8 +87,9 @@ class Recorder:
             self._row_t = seen.t
             for i in np.flatnonzero(seen.found & ~np.isnan(seen.rate[:, 0])):
                 keep = self._thinner.keeps(seen.id[i], seen.t, seen.visible[i])
+                face_deg = round(seen.face_deg.get(seen.id[i], recording.NO_FACE))
                 self._rows.append(
-                    (seen.id[i], seen.t, seen.box[i], seen.rate[i], seen.head[i], keep)
+                    (seen.id[i], seen.t, seen.box[i], seen.rate[i], seen.head[i], keep, face_deg)
                 )
                 if keep:
                     self._patches.append(seen.crops[i])
@@ -98,10 +101,11 @@ class Recorder:
 
     def _flush(self) -> None:
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
-        track, t, *boxes, kept = (np.array(column) for column in zip(*rows, strict=True))
+        track, t, *boxes, kept, yaws = (np.array(column) for column in zip(*rows, strict=True))
         box, rate, head = np.array(boxes, np.float32)
         jpeg = recording.encode_patches(np.array(patches))
-        chunk = recording.Chunk(self._fingerprint, track, t, box, rate, head, kept, jpeg)
+        face_deg = yaws.astype(np.int8) if (yaws != recording.NO_FACE).any() else None
+        chunk = recording.Chunk(self._fingerprint, track, t, box, rate, head, kept, jpeg, face_deg)
         self.room -= len(pack(chunk)) + _HEADER_BYTES
         if self.room < 0:
             self.close()
@@ -151,12 +155,14 @@ def collect(
     detector = open_detector(config, earlier_method(folder, config), str(folder))
     recorder = Recorder(folder, config, detector.name)
     observer = Observer(detector, _AHEAD_S, recording.PATCH_SIDE)
-    observer.masks = config.mask
+    observer.masks, observer.faces = config.mask, NearFaces()
+    observer.faces.use(config.fine, None, model_folder(config.model_dir))
     recording.make_folder(folder)
     try:
         for frame in frames:
             for seen in observer.see(*frame) if frame else ():
                 recorder.add(seen)
+                observer.faces.finish(seen.t)
             if not frame:
                 recorder.flush_if_due()
         for seen in observer.flush():

@@ -27,6 +27,7 @@ VERSION = 1
 SUFFIX = ".rec"
 PATCH_SIDE = 64  # twice a crop's side, so that heads can be centred again
 MAX_ROWS = 1000  # of a chunk; its patches are stacked in one JPEG, which ends at 65,500 rows
+NO_FACE = -128
 
 _MARK = b"SGZR"
 _MAX_PAYLOAD = 16 << 20
@@ -60,7 +61,8 @@ class Header:
 @dataclass(frozen=True, eq=False)
 class Chunk:
     """A few seconds of people, a row for each sighting. `jpeg` has a patch for each row that is
-    marked in `has_patch`, top to bottom. `rate` is as in `Sighting`."""
+    marked in `has_patch`, top to bottom. `rate` is as in `Sighting`. `face_deg` is the fine yaw
+    of each row, or NO_FACE, unless no row has one."""
 
     fingerprint: np.ndarray
     track: np.ndarray
@@ -70,6 +72,7 @@ class Chunk:
     head: np.ndarray
     has_patch: np.ndarray
     jpeg: bytes
+    face_deg: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         require_array("fingerprint", self.fingerprint, np.int8, (*GRID, 2))
@@ -83,6 +86,8 @@ class Chunk:
             require_array(name, getattr(self, name), np.float32, (rows, 4))
             require((np.abs(getattr(self, name)) < 1e6).all(), f"'{name}' is out of range")
         require((self.box[:, 2:] > 0).all(), "a box is empty")
+        if self.face_deg is not None:
+            require_array("face_deg", self.face_deg, np.int8, (rows,))
 
     def patches(self) -> np.ndarray:
         """(N, 64, 64, 3), each centred on its head."""

@@ -82,12 +82,12 @@ class Dataset:
 
 
 def lesson_bins(rows: np.ndarray) -> np.ndarray:
-    return np.round(np.nan_to_num(rows["lesson_deg"]) / BIN_DEG).astype(int) % BINS
+    return np.round(rows["lesson_deg"] / BIN_DEG).astype(int) % BINS
 
 
 def _weigh(rows: np.ndarray) -> None:
-    """For sorted rows whose tracks are numbered from 0. A walker teaches their path, and someone
-    who stands teaches the fine yaw of their face, if it was near enough to have one."""
+    """For sorted rows whose tracks are numbered from 0. A face that was near enough to have a
+    fine yaw teaches that; otherwise a walker teaches their path."""
     track, t = rows["track"], rows["t"]
     walking = is_walking(rows["velocity"])
     stood = np.maximum.accumulate(np.where(walking, 0, np.arange(len(t))))
@@ -101,8 +101,9 @@ def _weigh(rows: np.ndarray) -> None:
         )
 
     rows["weight"] = capped(walking & ~setting_off & (speed_mps(rows["velocity"]) < FASTEST_MPS))
-    rows["lesson"] = rows["weight"] + capped(~walking & ~np.isnan(rows["lesson_deg"]))
-    rows["lesson_deg"][walking] = walk_deg(rows["velocity"][walking])
+    faceless = np.isnan(rows["lesson_deg"])
+    rows["lesson"] = rows["weight"] * faceless + capped(~faceless)
+    rows["lesson_deg"][faceless] = walk_deg(rows["velocity"][faceless])
 
 
 def _rows(track: np.ndarray, t: np.ndarray, velocity: np.ndarray, place: np.ndarray) -> np.ndarray:
@@ -140,6 +141,9 @@ def recording_rows(path: Path, header: recording.Header, viewpoints: list[Viewpo
             velocity = viewpoint.calibration.camera.ground(box, rate, header.view.size).velocity
             place = offset * recording.MAX_ROWS + np.arange(kept.sum())
             parts.append(_rows(chunk.track[kept], chunk.t[kept], velocity, place))
+            if chunk.face_deg is not None:
+                face_deg = chunk.face_deg[kept]
+                parts[-1]["lesson_deg"] = np.where(face_deg == recording.NO_FACE, np.nan, face_deg)
     return np.concatenate(parts)
 
 

@@ -19,8 +19,8 @@ ROW = np.dtype(
         ("t", float),
         ("velocity", float, 2),
         ("weight", float),  # how much its walking direction should teach; 0 when standing
-        ("lesson", float),  # that weight, or how much a standing person's near face should teach
-        ("lesson_deg", float),  # the direction that it teaches; NaN if it has none
+        ("lesson", float),  # that weight, or how much its near face should teach
+        ("lesson_deg", float),  # that face's fine yaw, or else the walking direction
         ("place", np.int64),  # where the shard's reader finds its crop
     ]
 )

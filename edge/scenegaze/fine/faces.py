@@ -18,6 +18,7 @@ from scenegaze.window import window
 CLEAR, SURE, DOUBTFUL = 0.75, 0.6, 0.35
 _TRUST_S = 0.2, 2.0  # after a clear view: for a doubtful face, and for one that is nearly clear
 _FOLLOW_SIDE, _FOLLOW_FACE_PX, _ALIGNED_FACE_PX = 64, 38, 41
+_LEAST_PX = 16
 _FAR = 0.2  # of a face's height, from where it was looked for
 _IMAGE_SIDES = (128, 320, 64, 640)  # a portrait, a scene, a tight crop, a wide scene
 
@@ -77,7 +78,11 @@ class FaceFinder:
         return self.keep_up(frame, found.box) if found.score >= SURE else None
 
     def find(self, image: np.ndarray) -> Face | None:
-        """The largest face in a whole picture."""
+        """The largest face in a whole picture, unless it is too small to judge."""
+        face = self._largest(image)
+        return face if face and face.box[3] >= _LEAST_PX else None
+
+    def _largest(self, image: np.ndarray) -> Face | None:
         height, width = image.shape[:2]
         tried = []
         for side in _IMAGE_SIDES:

@@ -1,0 +1,157 @@
+"""Near faces in `run`: who gets a fine yaw, the hand-over, and the budget."""
+
+from itertools import count
+
+import cv2
+import numpy as np
+import pytest
+
+from builders import command, random_bundle, records, write_video
+from fine_builders import bell, portraits, random_fine_model, staged
+from scenegaze.angles import BIN_CENTRES_DEG, wrap_deg
+from scenegaze.chain import summarise
+from scenegaze.config import CameraConfig, Config, FineConfig
+from scenegaze.fine import near
+from scenegaze.fine.fusion import Direction, fuse
+from scenegaze.fine.near import Near, NearFaces
+from scenegaze.fine.temporal import Estimate
+from scenegaze.kit import load_kit
+from scenegaze.pipeline import Pipeline
+from scenegaze.priors import Priors
+from scenegaze.sources.video import VideoFile
+from scenegaze_trainer.dataset import survey
+from scenegaze_trainer.examples import Sampler
+from scenegaze_trainer.paper import random_tests
+from scenegaze_trainer.workers import open_workers
+
+
+def coarse_at(yaw_deg, concentration=4):
+    p = np.exp(concentration * np.cos(np.radians(BIN_CENTRES_DEG - yaw_deg)))
+    return Direction(0, p / p.sum(), *summarise(p[None])[0])
+
+
+def mean_deg(origin_deg, posterior):
+    return np.angle(posterior @ np.exp(1j * np.radians(origin_deg + BIN_CENTRES_DEG)), deg=True)
+
+
+@pytest.mark.parametrize(("fine_deg", "coarse_deg"), [(20, 55), (-80, 170)])
+def test_the_fusion_moves_steadily_from_coarse_to_fine(fine_deg, coarse_deg):
+    coarse, estimate = coarse_at(coarse_deg), Estimate.of(bell(fine_deg))
+    fused = [fuse(Near(estimate, share, 0.9), coarse) for share in np.linspace(0, 1, 11)]
+    assert fused[0][2:] == pytest.approx(coarse[2:], rel=0.06)
+    assert fused[-1].yaw_deg == pytest.approx(fine_deg, abs=3) and fused[-1].confidence > 0.9
+    assert mean_deg(*fused[-1][:2]) == pytest.approx(fine_deg, abs=3)
+    steps = np.abs(wrap_deg(np.diff([direction.yaw_deg for direction in fused])))
+    assert steps.max() <= 0.11 * abs(wrap_deg(fine_deg - coarse_deg))
+
+
+def test_a_doubtful_profile_may_be_turned_further():
+    clear, doubtful = (fuse(Near(Estimate.of(bell(88)), 1, score), None) for score in (0.9, 0.7))
+    assert clear.yaw_deg < 92 < 98 < doubtful.yaw_deg
+    assert doubtful.confidence < 0.8 < 0.95 < clear.confidence
+
+
+@pytest.fixture(scope="module")
+def approach(shared, tmp_path_factory):
+    """Someone who looks 45° to the right comes near, stays, and backs away."""
+    path = portraits(shared, 6)[45]
+    zooms = [*np.linspace(0.45, 1, 25), *[1] * 10, *np.linspace(1, 0.45, 25)]
+    frames = [staged(path, zoom, 280 + i) for i, zoom in enumerate(zooms)]
+    return write_video(tmp_path_factory.mktemp("fine") / "approach.mp4", frames)
+
+
+def test_a_near_face_gets_a_fine_yaw_with_no_bundle(shared, approach):
+    frames = records(approach, "--model-dir", shared / "models")
+    people = [person for frame in frames for person in frame.people if person.method == "fine"]
+    assert len(people) > 50
+    assert np.median([person.yaw_deg for person in people]) == pytest.approx(45, abs=12)
+    assert np.median([person.confidence for person in people]) > 0.8
+
+
+def test_the_hand_over_has_no_jump_and_reaches_the_posterior(shared, approach, motion, tmp_path):
+    bundle = random_bundle(motion)
+    bundle.forest.leaves[:] = 200 * coarse_at(-15).posterior / coarse_at(-15).posterior.max()
+    bundle.save(path := tmp_path / "b.gaze")
+    config = Config(
+        bundle=str(path), model_dir=str(shared / "models"), fine=FineConfig(min_face_px=105)
+    )
+    moments = [m for m in Pipeline(load_kit(config)).run(VideoFile(approach)) if len(m.id)][8:]
+    people = [moment.record.people[0] for moment in moments]
+    methods = [person.method for person in people]
+    assert (methods[0], methods[25], methods[-1]) == ("coarse", "fine", "coarse")
+    yaw_deg = np.array([person.yaw_deg for person in people], float)
+    assert np.ptp(yaw_deg) > 35 and np.abs(np.diff(yaw_deg)).max() < np.ptp(yaw_deg) / 3
+    heading_deg = mean_deg(moments[25].origin_deg[0], moments[25].posterior[0])
+    assert heading_deg == pytest.approx(people[25].heading_deg, abs=3)
+
+
+def test_a_users_own_model_is_the_one_that_runs(shared, approach, tmp_path):
+    model = random_fine_model()
+    model.cue_forests.leaves[:] = 255 * np.eye(13)[4]  # it sees -30° in every face
+    model.save(path := tmp_path / "own.fine")
+    frames = records(approach, "--model-dir", shared / "models", "--bundle", path)
+    assert frames[0].bundle == model.id
+    yaws = [p.yaw_deg for frame in frames for p in frame.people if p.method == "fine"]
+    assert yaws and np.median(yaws) == pytest.approx(-30, abs=2)
+
+
+def test_without_yunet_it_says_so_once_and_carries_on(shared, approach, tmp_path):
+    (tmp_path / "yolox_nano.onnx").symlink_to(shared / "models/yolox_nano.onnx")
+    done = command("run", approach, "--model-dir", tmp_path)
+    assert done.stderr.count("no fine yaw") == 1 and "models fetch" in done.stderr
+    assert done.stdout.count('"type":"frame"') == 60 and '"fine"' not in done.stdout
+
+
+def test_the_back_of_a_head_is_no_face(shared):
+    """The man of these frames has his back to the camera, and YuNet takes his ear for a face."""
+    video = VideoFile(shared / "data/indoor/video.mp4")
+    frames = (frame for i, frame in zip(range(420), video, strict=False) if i >= 230)
+    pipeline = Pipeline(load_kit(Config(model_dir=str(shared / "models"))))
+    methods = [p.method for moment in pipeline.run(frames) for p in moment.record.people]
+    assert len(methods) > 150 and "fine" not in methods
+
+
+def crowd(shared, yaws):
+    tiles = [cv2.imread(str(portraits(shared, 6)[yaw]))[::3, ::3] for yaw in yaws]
+    heads = np.array([[128 * i + 36, 8, 56, 68] for i in range(len(yaws))], float)
+    return np.hstack(tiles), heads
+
+
+def test_faces_share_the_budget(shared, monkeypatch):
+    clock = count(step=0.001)  # so each face costs 1 ms
+    monkeypatch.setattr(near, "thread_time", clock.__next__)
+    yaws = [-60, -30, 0, 30, 60, 0]
+    (frame, heads), faces = crowd(shared, yaws), NearFaces()
+    faces.use(FineConfig(budget_ms=1.5), None, shared / "models")
+    for i in range(30):
+        faces.see(i / 10, frame, np.arange(6), heads)
+        found = faces.finish(i / 10)
+    assert next(clock) / 2 == pytest.approx(30 * 0.0015, abs=0.0011)
+    assert [found[i].estimate.yaw_deg for i in range(6)] == pytest.approx(yaws, abs=16)
+    assert all(face.share == 1 for face in found.values())
+    faces.see(3, frame, np.arange(0), heads[:0])
+    assert not faces.finish(3) and not faces._tracks
+
+
+def test_a_face_is_not_lent_to_a_neighbour_and_far_heads_load_nothing(shared):
+    (frame, heads), faces = crowd(shared, [30]), NearFaces()
+    faces.use(FineConfig(), None, shared / "models")
+    faces.see(0, frame, np.array([1]), heads / 3)
+    assert "_follower" not in vars(faces)
+    faces.see(0.1, frame, np.array([1, 2]), np.vstack([heads + np.array([50, 0, 0, 0]), heads]))
+    assert list(faces.finish(0.1)) == [2]
+
+
+def test_a_standing_persons_face_is_recorded_and_teaches_the_coarse_model(shared, tmp_path):
+    frames = [staged(portraits(shared, 6)[45], 0.4, 300 + i % 2) for i in range(110)]
+    video, folder = write_video(tmp_path / "stand.mp4", frames), tmp_path / "recording"
+    command("collect", video, "--out", folder, "--model-dir", shared / "models")
+    camera = CameraConfig(height_m=1.6, tilt_deg=10, hfov_deg=60, roll_deg=0, distortion=0)
+    data = survey([folder], tmp_path, camera)
+    assert data.shards[0].coverage.sum() > 50 > data.walking_heads
+    tests = random_tests(np.random.default_rng(0), (4, 3))
+    with open_workers(None) as workers:
+        drawn = Sampler(data.shards, None, Priors.load(), None).draw(200, tests, [0], workers)
+    taught_deg = wrap_deg(drawn.walk / 256 * 360)
+    assert np.abs(taught_deg) == pytest.approx(45, abs=15)
+    assert 0.3 < (taught_deg < 0).mean() < 0.7  # mirrored half the time
