@@ -19,6 +19,11 @@ def _key(view: View) -> str:
     return hashlib.sha256(view.fingerprint.tobytes()).hexdigest()[:12]
 
 
+def _flag(path: Path) -> Path:
+    """An empty file that also says "moved", because it can be made on a full disk."""
+    return path.with_suffix(".moved")
+
+
 class KnownView(msgspec.Struct):
     """views: the view as it was confirmed or first seen, then as it looks lately.
     own: the views of bundles that were seen to be of this place, however it has changed since.
@@ -34,18 +39,25 @@ class KnownView(msgspec.Struct):
 
     @classmethod
     def load(cls, path: Path | None) -> "KnownView":
-        if path is None or not path.exists():
+        if path is None:
             return cls()
         try:
-            return unpack(path.read_bytes(), cls)
+            known = unpack(path.read_bytes(), cls) if path.exists() else cls()
         except ScenegazeError:
             log.warning("%s is damaged, so the view must be confirmed again", path)
             return cls(moved=True)
+        known.moved |= _flag(path).exists()
+        return known
 
     def save(self, path: Path | None) -> None:
+        if path is None:
+            return
         try:
-            if path:
-                write_atomically(path, pack(self))
+            if self.moved:
+                _flag(path).touch()
+            else:
+                _flag(path).unlink(missing_ok=True)
+            write_atomically(path, pack(self))
         except OSError as error:
             log.warning("the camera's view could not be saved in %s: %s", path, error.strerror)
 

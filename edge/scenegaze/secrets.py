@@ -8,7 +8,10 @@ from urllib.parse import quote, unquote
 from scenegaze.errors import ScenegazeError
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
-_LINE = re.compile(r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(["']?)(.*?)\2[ \t]*$""", re.M)
+# Only a value in quotes can have a comment after it, as a bare one may hold a #.
+_LINE = re.compile(
+    r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(["'])?(.*?)(?(2)\2(?:[ \t]+#.*)?)[ \t]*$""", re.M
+)
 # Passwords as typed may hold @, / and #, so the last @ before a space ends one.
 _USER_INFO = re.compile(r"(?<=://)([^/:\s]*):(.*)@")
 _MISTYPED = re.compile(r"(?<=\w):[^\s/]\S*@")  # the same in an address whose :// is wrong

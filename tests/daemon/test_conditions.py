@@ -11,6 +11,7 @@ from scenegaze.boxes import NO_BOXES
 from scenegaze.detect.base import Detections
 from scenegaze.observer import Observer
 from scenegaze.watch import ViewWatch
+from streams import fill, small_disk
 
 
 def turned(right=0.0, down=0.0, roll_deg=0.0, zoom=1.0):
@@ -116,6 +117,14 @@ def test_a_display_the_lights_or_a_sway_is_no_move(footage, change, tmp_path):
 def test_a_knock_while_switched_off_is_noticed(footage, tmp_path):
     watched(footage, same, path=tmp_path / "view")
     assert watched(footage, turned(0.06), path=tmp_path / "view").condition == "moved"
+
+
+def test_a_knock_is_remembered_on_a_full_disk(footage, tmp_path):
+    with small_disk(tmp_path, 1) as disk:
+        watched(footage, same, path=disk / "view")
+        fill(disk)
+        assert watched(footage, same, turned(0.03), path=disk / "view").condition == "moved"
+        assert watched(footage, turned(0.03), path=disk / "view").condition == "moved"
 
 
 def test_a_blocked_view_recovers_by_itself(footage):

@@ -69,7 +69,7 @@ def test_a_typed_password_is_in_no_message(source, tmp_path):
     source = source.format(port=HttpCamera([]).port)
     (config := tmp_path / "a.toml").write_text(f"source = '{source}'")
     with Daemon(config, env={**os.environ, "OPENCV_FFMPEG_LOGLEVEL": "48"}) as daemon:
-        daemon.until(lambda: "trying again" in "".join(daemon.said))
+        daemon.until(lambda: daemon.records and "trying again" in "".join(daemon.said))
         status = daemon.control.status()
     mistyped = subprocess.run(argv("run", "a.mp4", source), capture_output=True, text=True)
     assert "unrecognized" in mistyped.stderr
@@ -83,11 +83,23 @@ def test_a_password_in_a_mistyped_address_is_hidden_too(source):
     assert "nobody" not in redact(f"{source} is not a file")
 
 
-def test_a_secret_is_escaped_wherever_it_is_in_an_address(monkeypatch):
-    monkeypatch.setenv("WORD", "a&b#c")
-    monkeypatch.setenv("WHOLE", "rtsp://me:d#e@f@cam/x")
-    assert expand_source("http://cam/?pwd=${WORD}&n=1", None) == "http://cam/?pwd=a%26b%23c&n=1"
-    assert expand_source("${WHOLE}", None) == "rtsp://me:d%23e%40f@cam/x"
+def test_a_secret_is_escaped_wherever_it_is_in_an_address(tmp_path):
+    (file := tmp_path / "words").write_text(
+        "WORD='a&b#c'  # the door's\nWHOLE=rtsp://me:d#e@f@cam/x\nODD='g #h"
+    )
+    assert expand_source("http://cam/?pwd=${WORD}&n=1", file) == "http://cam/?pwd=a%26b%23c&n=1"
+    assert expand_source("${WHOLE}", file) == "rtsp://me:d%23e%40f@cam/x"
+    assert expand_source("rtsp://me:${ODD}@cam", file) == "rtsp://me:%27g%20%23h@cam"
+
+
+def test_a_picture_that_has_frozen_is_reopened_and_one_that_never_changed_is_not():
+    black, frozen = live._Freeze(), live._Freeze()
+    for t in range(200):
+        black.see(t, NUMBERED[0])
+        frozen.see(t, NUMBERED[t % 30])
+    with pytest.raises(ScenegazeError, match="same picture"):
+        for t in range(200, 325):
+            frozen.see(t, NUMBERED[0])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import require
 from scenegaze.fleet import messages
 from scenegaze.fleet.link import Link
 from scenegaze.fleet.marks import mark
@@ -19,8 +19,6 @@ from scenegaze.fleet.messages import Camera, File, Listing, Piece, Result
 from scenegaze.fleet.shelves import belongs
 from scenegaze.fleet.slots import locked
 from scenegaze.packing import sync_folder
-
-_MOST_VERSIONS = 100  # of one file
 
 
 def pull(link: Link, camera: Camera, out: Path) -> Result:
@@ -96,9 +94,10 @@ class _Copier:
         finishing = path.suffix == ".gz" and begun.exists() and not path.exists()
         if finishing and self._extend(begun, file, unzip=True):
             return self._added
-        if not file.size or any(self._update(each, file) for each in _versions(path)):
-            return self._added
-        raise ScenegazeError(f"{file.name} keeps changing on the board; check its card or disk")
+        for version in _versions(path):
+            if not file.size or self._update(version, file):
+                break
+        return self._added
 
     def _update(self, path: Path, file: File) -> bool:
         """False if `path` holds something else."""
@@ -137,8 +136,8 @@ class _Copier:
 
 def _versions(path: Path) -> Iterator[Path]:
     """Where a file may go. It needs another name if the board's no longer begins with our copy,
-    as after a power cut or a restored backup; then both are kept."""
+    as after a power cut, a restored backup or an emptied folder; then both are kept."""
     yield path
     stem, suffix = re.split(r"(?=\.(?:rec|jsonl|jsonl\.gz)\Z)", path.name)
-    for number in range(2, _MOST_VERSIONS):
+    for number in itertools.count(2):
         yield path.with_name(f"{stem}~{number}{suffix}")

@@ -25,6 +25,23 @@ _DRIFT = 0.01  # how much slower than ours a camera's clock may run
 _RETRY_S = (0.25, 2.0)
 _STUCK_S, _MOST_STUCK = 30.0, 4  # a driver can hang past every timeout; its thread is abandoned
 _CLOSE_S = 6.0
+_FROZEN_S = 120.0  # longer than between key frames, which a still scene may not change without
+
+
+class _Freeze:
+    """Raises when a picture that used to change has stopped, to the last bit. OpenCV 4 repeats its
+    last one for ever once a stream has grown. One that never changed may just be black."""
+
+    def __init__(self) -> None:
+        self._sample, self._looked_t, self._changed_t = b"", -math.inf, math.inf
+
+    def see(self, t: float, frame: np.ndarray) -> None:
+        if t - self._looked_t >= 1:
+            sample, self._looked_t = frame[::8].tobytes(), t
+            if self._sample and sample != self._sample:
+                self._changed_t = t
+            self._sample = sample
+            require(t - self._changed_t < _FROZEN_S, "gives the same picture over and over")
 
 
 class LiveSource:
@@ -68,14 +85,14 @@ class LiveSource:
                 self.problem = redact(f"{self.name} {describe_error(error)}")
                 if self._t > before_t:
                     retry_s, said, self.reconnects = _RETRY_S[0], "", self.reconnects + 1
-                if self.problem != said:
+                if self.problem != said and self._is_wanted():
                     log.warning("%s; trying again", said := self.problem)
             self._stirred_t = self.now()
             self._closed.wait(retry_s)
             retry_s = min(2 * retry_s, _RETRY_S[1])
 
     def _follow(self, feed: Feed) -> None:
-        offset, last_stamp = math.inf, -math.inf
+        offset, last_stamp, freeze = math.inf, -math.inf, _Freeze()
         stopped = f"{self.name} has stopped sending frames"
         for sent in feed:
             if not self._is_wanted():
@@ -102,6 +119,7 @@ class LiveSource:
                 self._due_t = max(self._due_t, self._t - 0.5 / self.fps) + 1 / self.fps
             frame = take()
             require_size("gives a picture that", (frame.shape[1], frame.shape[0]))
+            freeze.see(arrival, frame)
             with self._arrived:
                 self._held.append((arrival, round(self._t, 6), frame))
                 self._skip_ahead()
