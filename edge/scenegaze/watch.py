@@ -14,6 +14,7 @@ from scenegaze.records import Condition
 from scenegaze.view import SAME_VIEW, View, similarity, steadiness
 
 _KNOCKED_S = 3.0  # a shift that lasts this long is no gust
+_STORM_KNOCKED_S, _STORM_S = 30.0, 600.0  # but for this long after a gust, more may come
 _REPLACED_S = 10.0  # a van can fill the view for a while
 _STEADY, _TURNED = 0.15, -0.2
 _CROWDED = 0.3  # of the picture; people who fill more could pass for the scene
@@ -41,7 +42,7 @@ class ViewWatch:
         self._anchors, self._match = Anchors(), Match()
         self._brightness = 0.0  # of the latest glance
         self._shifted_t = self._unlike_t = np.inf
-        self._remembered_t = -np.inf
+        self._remembered_t = self._gust_t = -np.inf
         self.present: View | None = None
         self.condition: Condition = "ok"
         self.detail, self.doubtful = "", False
@@ -90,14 +91,18 @@ class ViewWatch:
         known, self._brightness = self._known, float(seen.thumbnail.mean())
         fits = not known.views or known.views[-1].same_shape(seen.size)
         match = self._match = self._anchors.match(seen.thumbnail) if fits else Match()
+        if match.in_place and self._shifted_t < np.inf:
+            self._gust_t = seen.t
+        stormy = seen.t - self._gust_t < _STORM_S
         self._shifted_t = min(self._shifted_t, seen.t) if match.shifted else np.inf
         if seen.fingerprint is not None and similarity(seen.fingerprint, seen.fingerprint):
             self.present = View(camera_name, seen.size, seen.fingerprint, seen.grey or UNSET)
             clear = areas(seen.box).sum() < _CROWDED * np.prod(seen.size)
-            if fits and self._recognise(seen.t, self.present) and match.worn and clear:
+            due = match.worn and clear and (match.in_place or not stormy)
+            if fits and self._recognise(seen.t, self.present) and due:
                 self._anchors.add(seen.thumbnail)
                 known.brightness = self._brightness
-        knocked = seen.t - self._shifted_t >= _KNOCKED_S
+        knocked = seen.t - self._shifted_t >= (_STORM_KNOCKED_S if stormy else _KNOCKED_S)
         if knocked:
             self._has_shifted = True
             self._anchors.drop_shifted()

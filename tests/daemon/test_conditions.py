@@ -1,5 +1,7 @@
 """Moved, grey and the wrong shape: on real footage for the judgement, and through `run`."""
 
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -135,6 +137,13 @@ def test_a_blocked_view_recovers_by_itself(footage):
 def test_a_van_that_parks_and_rolls_on_is_no_knock_but_a_knock_beside_it_is(footage):
     assert watched(footage, same, van(0), van(16), same).condition == "ok"
     assert watched(footage, same, van(0), same, turned(0.03), same).condition == "moved"
+
+
+def test_a_storm_is_no_knock_but_a_knock_in_it_is(footage):
+    sways = itertools.cycle([0.03] * 3 + [0] * 3 + [-0.03] * 12 + [0] * 4 + [0.04] * 8)
+    storm, knock = lambda frame: turned(next(sways))(frame), turned(0.03)
+    assert watched(footage, same, storm, storm, same).condition == "ok"
+    assert watched(footage, same, storm, knock, knock, knock).condition == "moved"
 
 
 def test_a_camera_that_was_set_up_at_night_knows_its_view_by_day(footage, tmp_path):
