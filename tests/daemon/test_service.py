@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -221,3 +222,14 @@ def test_the_detectors_threads_rest_between_frames(shared, tmp_path):
     detector = open_detector(Config(model_dir=str(shared / "models"), threads=2))
     options = detector._network._session.get_session_options()
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+
+
+def test_a_file_is_refused_with_a_target_in_the_sky(street, tmp_path):
+    trained = Bundle.load(street / "street.gaze")
+    level = replace(trained.calibration, camera=replace(trained.calibration.camera, tilt_deg=0))
+    replace(trained, calibration=level).save(tmp_path / "level.gaze")
+    (config := tmp_path / "a.toml").write_text(
+        "bundle = 'level.gaze'\n[[target]]\nname = 'sign'\nground = [[0.4, 0.2], [0.6, 0.2]]"
+    )
+    said = refusal("run", street / "short.mp4", "--config", config)
+    assert "'sign' is at or above the horizon" in said

@@ -9,13 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from scenegaze import control, places
+from scenegaze.attention.targets import require_on_floor
 from scenegaze.clock import Clock
 from scenegaze.config import Config
 from scenegaze.daemon.loop import Loop
 from scenegaze.daemon.reloading import Reloader, stamps_of
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.health import Status, temperature_c
-from scenegaze.kit import load_first_kit
+from scenegaze.kit import Kit, load_first_kit
 from scenegaze.moment import Moment
 from scenegaze.secrets import redact
 from scenegaze.sources.choice import Source, open_source
@@ -122,6 +123,12 @@ def _clock(source: Source, start_time: float | None) -> Clock:
     return Clock(start_time, True)
 
 
+def _require_targets_on_floor(kit: Kit) -> None:
+    view, trained = (kit.bundle.view, kit.bundle.calibration) if kit.bundle else (None, None)
+    if view and trained and trained.agrees_with(kit.config.camera.given(view.size)):
+        require_on_floor(kit.config.target, trained.camera, view.size)
+
+
 @contextmanager
 def started(
     read: Callable[[], Config],
@@ -135,7 +142,10 @@ def started(
     with ExitStack() as stack:
         socket = _claim(config, path, stack)
         source = stack.enter_context(closing(open_source(config)))
-        loop = Loop(load_first_kit(config, new_view), source, _clock(source, start_time), new_view)
+        kit = load_first_kit(config, new_view)
+        if not (new_view or isinstance(source, LiveSource)):  # a camera runs on, and reports it
+            _require_targets_on_floor(kit)
+        loop = Loop(kit, source, _clock(source, start_time), new_view)
         stack.callback(loop.close)
         reloader = Reloader(loop, read, new_view, stamps)
         service, ended = Service(loop, reloader), threading.Event()
