@@ -12,13 +12,32 @@ import numpy as np
 
 from scenegaze import Bundle
 from scenegaze.angles import wrap_deg
-from scenegaze.fleet.known_answers import Answers, answer, require_same, synthetic_tracks
+from scenegaze.fine.cues import NO_LANDMARKS, Aligned
+from scenegaze.fine.density import peak_deg
+from scenegaze.fine.model import FineModel
+from scenegaze.fleet.known_answers import (
+    TOLERANCE_DEG,
+    Answers,
+    answer,
+    require_same,
+    synthetic_tracks,
+)
 
 PEOPLE = 200
 
 
 def answers(bundle: str) -> Answers:
     return answer(Bundle.load(bundle), synthetic_tracks(PEOPLE))
+
+
+def fine_yaws() -> np.ndarray:
+    """Of the shipped model, from the three cues that its own kernels compute."""
+    model, crops = (
+        FineModel.shipped(),
+        synthetic_tracks(PEOPLE).heads[::32].repeat(2, 1).repeat(2, 2),
+    )
+    faces = (Aligned(crop, NO_LANDMARKS, np.zeros(10, np.float32)) for crop in crops)
+    return np.array([peak_deg(model.density(face, full=True)) for face in faces])
 
 
 def main(arm_python: str, *bundles: str) -> None:
@@ -32,9 +51,13 @@ def main(arm_python: str, *bundles: str) -> None:
                 f"{Path(bundle).name}: the same {here.leaves.size:,} leaves on "
                 f"{len(here.leaves):,} crops, and directions within {worst:.1g}°"
             )
+        off = np.abs(np.load(f"{folder}/fine.npy") - fine_yaws())
+        print(f"the fine model: {len(off)} faces, and yaws within {off.max():.1g}°")
+        sys.exit(bool(off.max() > TOLERANCE_DEG))
 
 
 def guest(folder: str, *bundles: str) -> None:
+    np.save(f"{folder}/fine.npy", fine_yaws())
     for number, bundle in enumerate(bundles):
         np.savez(f"{folder}/{number}.npz", **vars(answers(bundle)))
 

@@ -30,10 +30,9 @@ grep -q '"yaw_deg":-\?[0-9]' "$work/gaze.jsonl"
 echo "aarch64: 12 frames ran, and people were given directions"
 
 # The tests' references need the trainer's libraries, which a board does not have.
-PYTHONPATH='' install "$work/tests" --no-deps scipy threadpoolctl tqdm
-PYTHONPATH='' install "$work/tests" pytest
+PYTHONPATH='' install "$work/tests" scipy scikit-learn tqdm msgpack pytest
 PYTHONPATH+=:$work/tests "$arm" -m pytest -q -p no:cacheprovider \
-    tests/edge/test_{forest,chain,estimator}.py
+    tests/edge/test_{forest,chain,estimator}.py tests/fine/test_fine_levels.py
 
 printf '#!/bin/sh\nPYTHONPATH=%s exec %s "$@"\n' "$PYTHONPATH" "$arm" >"$work/python"
 chmod +x "$work/python"

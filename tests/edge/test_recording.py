@@ -95,10 +95,9 @@ def test_long_tracks_are_thinned_but_keep_their_boxes(tmp_path):
     recorder = Recorder(tmp_path, Config(), (640, 480), "motion")
     box, yes = np.array([[10.0, 10, 30, 90]]), np.ones(1, bool)
     crop, view = np.full((1, 64, 64, 3), (40, 90, 200), np.uint8), np.zeros((12, 16, 2), np.int8)
+    person = np.array([1]), box, 0 * box, yes, yes, box, yes, crop
     for k in range(400 * 20):
-        recorder.add(
-            Sighting(k, k / 20, np.array([1]), box, 0 * box, yes, yes, box, yes, crop, view, None)
-        )
+        recorder.add(Sighting(k, k / 20, (640, 480), *person, False, None, view, None))
     recorder.close()
     chunks = [chunk for _, chunk in recording.read_chunks(tmp_path / "000001.rec")]
     patch_t = np.concatenate([chunk.t[chunk.has_patch] for chunk in chunks])
