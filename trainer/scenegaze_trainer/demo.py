@@ -12,7 +12,7 @@ import tomlkit
 from scenegaze.angles import WALKING_MPS
 from scenegaze.boxes import iou
 from scenegaze.collect import collect
-from scenegaze.config import CameraConfig, Config, load_config
+from scenegaze.config import CameraConfig, Config, FineConfig, load_config
 from scenegaze.daemon.service import started
 from scenegaze.overlay import OverlayVideo
 from scenegaze.records import Frame
@@ -84,7 +84,7 @@ def _run(config: Config, out: Path) -> list[Frame]:
 def demo(out: Path, training_s: float = TRAINING_S, testing_s: float = TESTING_S) -> str:
     """Leaves its files in `out`, and returns the scores."""
     out.mkdir(parents=True, exist_ok=True)
-    config = Config(detector="motion", camera=CameraConfig(name=_CAMERA))
+    config = Config(detector="motion", camera=CameraConfig(name=_CAMERA), fine=FineConfig(False))
     with tempfile.TemporaryDirectory(dir=out, prefix=".scratch-") as scratch:
         log.info("1/5 rendering %d s of a simulated street", training_s)
         Street(1, training_s).write(footage := Path(scratch, "footage.mp4"))
