@@ -11,6 +11,7 @@ from scenegaze.attention.regions import masked
 from scenegaze.attention.settings import Mask
 from scenegaze.backdrop import Glances
 from scenegaze.background import Background
+from scenegaze.boxes import cut_off
 from scenegaze.calibration import Samples
 from scenegaze.camera import SUPPORTED
 from scenegaze.detect.base import Detections, Detector
@@ -167,6 +168,8 @@ def _with_rates(sighting: Sighting, recent: deque[np.ndarray]) -> Sighting:
         who = np.minimum(np.searchsorted(sighting.id, rows[:, 1]), count - 1)
         theirs = sighting.id[who] == rows[:, 1]
         rows, cell = rows[theirs], 6 * who[theirs, None] + np.arange(6)
+        # A box that has just left the frame's lower edge, or reached it, changes with what shows.
+        cut = np.bincount(who[theirs], cut_off(rows[:, 2:], sighting.size)[:, 3], count)[:, None]
         rows[:, 0] -= sighting.t
         rows[:, 1] = 1
         sums, moments = (
@@ -175,7 +178,7 @@ def _with_rates(sighting: Sighting, recent: deque[np.ndarray]) -> Sighting:
         )
         mean = sums / sums[:, 1:2]
         covariance = moments / sums[:, 1:2] - mean * mean[:, :1]
-        known = covariance[:, :1] >= _MIN_SPAN_S**2 / 12
+        known = (covariance[:, :1] >= _MIN_SPAN_S**2 / 12) & ((cut == 0) | (cut == sums[:, 1:2]))
         sighting.rate = covariance[:, 2:] / np.where(known, covariance[:, :1], np.nan)
         steady = mean[:, 2:] - mean[:, :1] * sighting.rate
         sighting.box = np.where(

@@ -6,7 +6,7 @@ import cv2
 import lap
 import numpy as np
 
-from scenegaze.boxes import NO_BOXES, areas, clipped, iou, overlaps
+from scenegaze.boxes import NO_BOXES, areas, clipped, cut_off, iou, overlaps
 from scenegaze.detect.base import Detections
 
 START_SCORE = 0.55  # a weaker detection can continue a track, but not start one
@@ -123,6 +123,7 @@ class Tracker:
         gain = spread[:, :2] / (spread[:, :1] + _MEASUREMENT_VAR)
         tracks["state"][rows] += gain * (value[columns] - tracks["state"][rows, 0])[:, None]
         tracks["spread"][rows] = spread - gain[:, [0, 0, 1]] * spread[:, [0, 1, 1]]
+        self._stand_on_edge(rows[cut_off(box[columns], self._size)[:, 3]])
         # A part of someone who is already followed is not a new person.
         part = (overlaps(box, box[columns]) > 0.75 * areas(box)[:, None]).any(1)
         fresh = (score >= START_SCORE) & (box[:, 3] >= MIN_HEIGHT_PX) & ~part
@@ -132,6 +133,14 @@ class Tracker:
         new["id"] = self.last_id + 1 + np.arange(len(new))
         self.last_id += len(new)
         self._tracks = np.concatenate([tracks[tracks["confirmed"]], new])
+
+    def _stand_on_edge(self, rows: np.ndarray) -> None:
+        """Keeps these boxes on the frame's lower edge, which cuts them off. One that drifted up
+        would pass for a whole person, and its growth for an approach."""
+        if len(rows):
+            state = self._tracks["state"]
+            top, edge = state[rows, :, 1] - state[rows, :, 3] / 2, np.array([self._size[1], 0])
+            state[rows, :, 1], state[rows, :, 3] = (edge + top) / 2, edge - top
 
     def _match(
         self, value: np.ndarray, colours: np.ndarray, score: np.ndarray
