@@ -111,6 +111,17 @@ def test_the_back_of_a_head_is_no_face(shared):
     assert len(methods) > 150 and "fine" not in methods
 
 
+def test_someone_who_walks_in_from_the_lower_edge_is_walking_away(shared):
+    """His box grows as his legs come into view. He then turns his face to the right."""
+    video = VideoFile(shared / "data/indoor/video.mp4")
+    frames = (frame for i, frame in zip(range(780), video, strict=False) if i >= 738)
+    pipeline = Pipeline(load_kit(Config(model_dir=str(shared / "models"))))
+    people = [p for moment in pipeline.run(frames) for p in moment.record.people]
+    walking, fine = ([p.yaw_deg for p in people if p.method == m] for m in ("walking", "fine"))
+    assert walking and np.abs(walking).min() > 110
+    assert len(fine) > 5 and fine == pytest.approx([100] * len(fine), abs=15)
+
+
 def crowd(shared, yaws):
     tiles = [cv2.imread(str(portraits(shared, 6)[yaw]))[::3, ::3] for yaw in yaws]
     heads = np.array([[128 * i + 36, 8, 56, 68] for i in range(len(yaws))], float)

@@ -24,19 +24,27 @@ _OUTLIER = 1e-3  # no single frame rules an angle out
 # Much of a frame's breadth is the same in the next frame: the kernel's, and the person's own. In
 # the evidence it would only make the chain sluggish, so it is taken out, and put back at the end.
 _SHARPNESS = 3
-_OWN_DEG = 6.0  # how far a person's looks mislead the model; more frames do not average that out
+# How far a person's looks mislead the model, as a rule and now and then. More frames do not average
+# that out.
+_OWN_DEG, _ODD_DEG, _ODD = 6.0, 25.0, 0.07
 _STEPS_DEG = np.arange(-180, 181)
 _FLAT = np.full(len(ANGLES_DEG), 1 / len(ANGLES_DEG), np.float32)
-_OWN = (np.exp(-0.5 * (_STEPS_DEG / _OWN_DEG) ** 2) + 1e-9).astype(np.float32)
+
+
+def _two_bells(usual_deg: float, wide_deg: float, wide_share: float) -> np.ndarray:
+    bells = np.exp(-0.5 * (_STEPS_DEG / np.array([[usual_deg], [wide_deg]])) ** 2)
+    mixed = np.array([1 - wide_share, wide_share]) @ (bells / bells.sum(1, keepdims=True))
+    return (mixed + _LEAP).astype(np.float32)
+
+
+_OWN = _two_bells(_OWN_DEG, _ODD_DEG, _ODD)
 
 
 @lru_cache(128)
 def _step(eighth_octaves: int) -> np.ndarray:
     frames = 2 ** (eighth_octaves / 8)
-    steady_deg, swing = _TURN_DEG * frames**0.5, -math.expm1(-_SWINGS_A_S * frames * _FRAME_S)
-    swing_deg = _SWING_DEG * max(1, _SWINGS_A_S * frames * _FRAME_S)
-    bells = np.exp(-0.5 * (_STEPS_DEG / np.array([[steady_deg], [swing_deg]])) ** 2)
-    return ([1 - swing, swing] @ (bells / bells.sum(1, keepdims=True)) + _LEAP).astype(np.float32)
+    swings = _SWINGS_A_S * frames * _FRAME_S
+    return _two_bells(_TURN_DEG * frames**0.5, _SWING_DEG * max(1, swings), -math.expm1(-swings))
 
 
 def step(interval_s: float) -> np.ndarray:
