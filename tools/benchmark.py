@@ -2,8 +2,8 @@
 
     python tools/benchmark.py DATA_DIR MODEL_DIR
 
-DATA_DIR has pets/ and tud/, each with its video and people.csv. MODEL_DIR has yolox_nano.onnx and
-peers/fsanet_1x1.onnx. Needs `pip install ".[trainer,benchmark]"`. Times are CPU time without
+DATA_DIR has pets/ and tud/, each with its video and people.csv. MODEL_DIR has the fetched models
+and peers/fsanet_1x1.onnx. Needs `pip install ".[trainer,benchmark]"`. Times are CPU time without
 start-up, the least of a few runs taken in turn.
 """
 
@@ -26,31 +26,40 @@ import numpy as np
 
 from peer import Peer, network
 from scenegaze import Bundle, GazeEstimator, observer
+from scenegaze.attention.audience import Audience
+from scenegaze.backdrop import Glances
 from scenegaze.background import Background
 from scenegaze.camera import Camera
+from scenegaze.clock import Clock
 from scenegaze.collect import collect
 from scenegaze.config import Config
 from scenegaze.detect.runtime import Network
 from scenegaze.detect.yolo import YoloDetector
+from scenegaze.fine.near import NearFaces
 from scenegaze.heads import HeadFinder
 from scenegaze.kit import load_kit
+from scenegaze.moment import Moment
 from scenegaze.pipeline import Pipeline
 from scenegaze.records import Frame, json_line
 from scenegaze.sources.video import VideoFile
 from scenegaze.tracker import Tracker
+from scenegaze.watch import ViewWatch
 from scenegaze_trainer.train import Options, train
 from scoring import read_truth, tracking_scores
 from workload import estimator_workload
 
 REPEATS = 3
 STAGES = {
-    "background": [(Background, "compare"), (Background, "learn"), (observer, "fingerprint")],
+    "background": [(Background, "compare"), (Background, "learn"), (Glances, "take")],
+    "view": [(ViewWatch, "see")],
     "detector": [(YoloDetector, "detect")],
     "  its network": [(Network, "__call__")],
     "tracker": [(Tracker, name) for name in ("advance", "update", "people", "expected")],
     "heads": [(HeadFinder, "find"), (observer, "cut")],
     "ground": [(observer, "_with_rates"), (Camera, "ground")],
     "forest and filter": [(GazeEstimator, "update")],
+    "faces": [(NearFaces, "see"), (NearFaces, "finish")],
+    "visits": [(Audience, "see")],
 }
 
 
@@ -63,7 +72,14 @@ def cpu_ms(records: Iterable) -> tuple[float, list]:
 def ours(video: VideoFile, config: Config) -> Iterable[Frame]:
     """As `scenegaze run`. The bundle is PETS's, so other footage also calibrates as it goes."""
     pipeline = Pipeline(load_kit(config), new_view=video.path.parent.name != "pets")
-    return (moment.record for moment in pipeline.run(video) if json_line(moment.record))
+    audience = Audience(config, Clock(0, False))
+
+    def sent(moment: Moment) -> Frame:
+        for record in (moment.record, *audience.see(moment)):
+            json_line(record)
+        return moment.record
+
+    return map(sent, pipeline.run(video))
 
 
 def stage_times(video: VideoFile, config: Config) -> dict[str, float]:
@@ -152,7 +168,7 @@ def main(data: Path, models: Path) -> None:
         scratch = Path(name)
         config = Config(bundle=str(scratch / "pets.gaze"), model_dir=str(models))
         video = VideoFile(pets, 7)
-        collect(video, video.size, scratch / "recording", config)
+        collect(video, scratch / "recording", config)
         bundle = train([scratch / "recording"], scratch / "pets.gaze", Options())
         training = bundle.training
         print(f"PETS held out: {training.held_out_deg}, constant {training.constant_deg} degrees")
