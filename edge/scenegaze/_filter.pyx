@@ -94,6 +94,8 @@ cdef class Filter:
                 ids[n + i], values[n + i, 0] = track.id, chain.frames[i].t
                 directions(&self.m, chain.frames + i, p)
                 summarise_one(p, chain.frames[i].origin, &values[n + i, 1])
+                values[n + i, 4] = chain.frames[i].origin * 360 / BINS
+                memcpy(&values[n + i, 5], p, BINS * sizeof(float))
             chain.pending -= count
             memmove(chain.frames, chain.frames + count, chain.pending * sizeof(Frame))
         return n + count
@@ -102,11 +104,12 @@ cdef class Filter:
         cdef Py_ssize_t i
         for i in range(self.live):
             rows += self.tracks[i].chain.pending
-        return np.empty(rows, np.int64), np.empty((rows, 4))
+        return np.empty(rows, np.int64), np.empty((rows, 5 + BINS // 2))
 
     def update(self, double t, const int64_t[::1] track_ids, const double[:, ::1] velocity,
                const float[:, ::1] log_like, const int32_t[:, ::1] leaves, const uint8_t[::1] visible):
-        """One frame of distinct tracks. Returns ids and rows of (t, yaw, confidence, interval)."""
+        """One frame of distinct tracks. Returns ids, and rows of t, yaw, confidence, interval and
+        origin that end with the posterior, as 32 floats of single precision."""
         cdef Track* track
         cdef Py_ssize_t i, row, tree, n = 0
         cdef int changed
