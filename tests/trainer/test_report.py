@@ -1,5 +1,6 @@
 import csv
 import gzip
+import json
 import os
 import subprocess
 import sys
@@ -35,6 +36,13 @@ def text(events):
 
 def changed(events, **fields):
     return [msgspec.structs.replace(event, **fields) for event in events]
+
+
+def rewritten(data):
+    """By a library that sorts keys, leaves out nulls, and has only one kind of number."""
+    records = (json.loads(line, parse_int=float) for line in data.splitlines())
+    known = ({key: value for key, value in r.items() if value is not None} for r in records)
+    return "".join(json.dumps(record, sort_keys=True) + "\n" for record in known).encode()
 
 
 def visits(events):
@@ -117,6 +125,15 @@ def test_what_was_not_measured_is_empty_and_does_not_lower_conversion(report):
     assert f">{sum('window' in v.attention_s for v in judged) / len(judged):.1%}<" in page
 
 
+def test_a_short_outage_or_recording_is_not_rounded_away(report):
+    events = shop(hours=24, busy=0)
+    events[0].observed_s -= 20
+    assert "<dd>99.9%<" in report(events)[1]
+    assert "<dd>100%<" in report(shop())[1]
+    apart = shop(hours=0.01), shop("2027-09-01T12:00:00+00:00", 0.01, seed=1)
+    assert "<dd>&lt;0.1%<" in report(*apart)[1]
+
+
 def test_duplicates_and_order_change_nothing(report):
     events = shop(hours=3) + shop(hours=2, camera="aisle", seed=1)
     shuffled = [events[k] for k in np.random.default_rng(0).permutation(len(events))]
@@ -152,9 +169,22 @@ def test_visits_count_when_their_summary_is_lost_and_summaries_count_alone(repor
     for kept in events[:-1], events[:-3], visits(events):
         rows, _ = report(kept)
         assert [[row[k] for k in counts] for row in rows] == [[r[k] for k in counts] for r in whole]
+    short = shop(hours=0.25, busy=3)
+    assert total(report(short[:-1])[0], target="poster") == len(visits(short))
     rows, page = report(events[:-3])
     assert total(rows, "observed_s") == 2700 and "no summary covers" in page
     assert report([event for event in events if isinstance(event, Summary)])[0] == whole
+
+
+def test_a_renamed_target_gets_none_of_the_later_visits(report):
+    events = shop(hours=3, busy=3)
+    before = [event for event in events if event.t < 3600]
+    after = changed(events[len(before) :], config_revision="renamed")
+    # The first to leave had looked at it under its old name.
+    visits(after)[0].attention_s = {"poster": 2.0}
+    rows, _ = report(text(before + visits(after)[:1]), text(after).replace(b"poster", b"sign"))
+    assert total(rows, target="poster") == len(visits(before))
+    assert total(rows, target="sign") == len(visits(after))
 
 
 def test_a_start_in_1970_is_corrected_once_the_clock_syncs(report):
@@ -194,6 +224,7 @@ def test_a_clock_that_never_syncs_is_named(report):
         lambda data: data.replace(b"\n", b"\r\n\r\n").decode().encode("utf-8-sig"),
         lambda data: data.replace(b"\n", b"\r\n").decode().encode("utf-16"),
         lambda data: data.replace(b"\n", b"\n" + json_line(Frame(0, 0.0, []))),
+        rewritten,
     ],
 )
 def test_a_file_as_it_is_really_saved(report, saved):
@@ -221,12 +252,14 @@ def test_damage_is_skipped_and_named(report, caplog):
         (b"", {}, "no visit or summary records"),
         (json_line(Frame(0, 0.0, [])), {}, "no visit or summary records"),
         (b"site,target\na,b\n", {}, r"0.jsonl holds no records \(line 1"),
+        (msgspec.json.format(json_line(shop()[0])), {}, "on a line of its own"),
+        (msgspec.json.encode(shop()), {}, "on a line of its own"),
         (np.random.default_rng(0).bytes(200_000), {}, "holds no records"),
         (shop(), {"first": date(2028, 1, 1)}, "no records fall on those days"),
         (shop(), {"first": date(2028, 1, 2), "last": date(2028, 1, 1)}, "swap"),
         (shop(), {"timezone": "Mars/Olympus"}, "no timezone 'Mars/Olympus'"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_refusals(report, tmp_path, content, period, message):
     with pytest.raises(ScenegazeError, match=message):

@@ -26,7 +26,8 @@ Line = tuple[tuple[Metres, Metres], tuple[Metres, Metres]]
 
 
 class Event(msgspec.Struct, tag_field="type", gc=False):
-    """These are the fields of `scenegaze.attention.events` that a report reads, with bounds."""
+    """These are the fields of `scenegaze.attention.events` that a report reads, with bounds.
+    Some JSON libraries leave out a null."""
 
     run: Annotated[str, Meta(min_length=1)]
     seq: Annotated[int, Meta(ge=0, lt=1 << SEQ_BITS)]
@@ -42,12 +43,11 @@ class Visit(Event, tag="visit"):
     dwell_s: Seconds
     attention_s: dict[str, Seconds]
     judged: bool
-    set_aside: str | None
     path: list[tuple[Metres, Metres, Seconds, float | None]]
+    set_aside: str | None = None
 
 
 class Summary(Event, tag="summary"):
-    target: str | None
     interval_s: Annotated[float, Meta(ge=0, le=86400)]
     observed_s: Seconds
     judged_s: Seconds
@@ -58,7 +58,8 @@ class Summary(Event, tag="summary"):
     attention_s: Seconds
     set_aside: Count
     timezone: str
-    floor_m: Line | None
+    target: str | None = None
+    floor_m: Line | None = None
     zone_visits: dict[str, Count] | None = None
     zones_s: dict[str, Seconds] | None = None
 
@@ -113,7 +114,8 @@ def _lines(path: Path) -> Iterator[str]:
 
 def read_events(path: Path, damaged: list[Damage]) -> Iterator[Visit | Summary]:
     """Skips lines that cannot be read, and tells `damaged`. A file with no records is refused."""
-    decode = msgspec.json.Decoder(Visit | Summary | _Frame | _Look | _State).decode
+    # Not strict, so that a count may be written as 3.0.
+    decode = msgspec.json.Decoder(Visit | Summary | _Frame | _Look | _State, strict=False).decode
     damage, readable, number = None, False, 0
     try:
         for number, line in enumerate(_lines(path), 1):
@@ -137,7 +139,8 @@ def read_events(path: Path, damaged: list[Damage]) -> Iterator[Visit | Summary]:
     if damage and not readable:
         raise ScenegazeError(
             f"{path} holds no records (line {damage.first_line}: {damage.reason}); "
-            "give the JSON Lines that `run` writes or `pull` brings"
+            "give the JSON Lines that `run` writes or `pull` brings, with each record on a line "
+            "of its own (jq needs -c)"
         )
     if damage:
         damaged.append(damage)

@@ -24,7 +24,15 @@ class Session:
 
     run: Run
     number: int  # the run's
-    targets: set[str | None] = field(default_factory=lambda: {None})
+    summed: set[str | None] = field(default_factory=lambda: {None})
+    looked_at: set[str] = field(default_factory=set)
+    intervals: int = 0
+
+    @property
+    def targets(self) -> set[str | None]:
+        """Visits can name a target of the config before, so they are asked only while the
+        summaries may not have named them all."""
+        return self.summed if self.intervals > 1 else self.summed | self.looked_at
 
 
 @dataclass(eq=False)
@@ -84,7 +92,8 @@ class Survey:
         for _, rows in groups(stamps.session << 32 | target):
             at = rows[stamps.seq[rows].argmax()]
             last, session, unix = records[at], self.sessions[stamps.session[at]], stamps.unix[at]
-            session.targets.add(last.target)
+            session.summed.add(last.target)
+            session.intervals += len(rows) * (last.target is None)
             summed_to = session.run.summed_to
             summed_to[last.target] = max(last.seq, summed_to.get(last.target, -1))
             if unix >= self.timezones.get(last.site, (unix,))[0]:
@@ -109,7 +118,7 @@ class Survey:
         for number, rows in groups(stamps.session):
             session, first = self.sessions[number], records[rows[stamps.t[rows].argmin()]]
             session.run.first_visit = min(session.run.first_visit, (first.t, first.dwell_s))
-            session.targets.update(*(records[row].attention_s for row in rows.tolist()))
+            session.looked_at.update(*(records[row].attention_s for row in rows.tolist()))
         looks = [
             (row, self.names[name], seconds)
             for row, record in enumerate(records)

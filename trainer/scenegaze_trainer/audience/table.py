@@ -8,6 +8,7 @@ from scenegaze_trainer.audience.notes import counted
 from scenegaze_trainer.audience.tally import COLUMNS, Series
 
 _UNKNOWN = '<span class="unknown" title="not measured">n/a</span>'
+_WHOLE = 0.99995  # of a period: the rest may be rounding, or the drift of a clock
 _HEADINGS = (
     *("Impressions", "Judged", "Watchers", "Conversion", "Attention"),
     *("Attention per watcher", "Dwell per watcher", "Observed"),
@@ -26,7 +27,9 @@ def _duration(seconds: float) -> str:
 
 def _share(share: float) -> str:
     """A short outage must not round to none, nor a short recording to nothing."""
-    return f"{share:.0%}" if share in (0, 1) or 0.01 < share < 0.99 else f"{share:.1%}"
+    if share in (0, 1) or 0.01 < share < 0.99:
+        return f"{share:.0%}"
+    return "&lt;0.1%" if share < 0.001 else f"{min(share, 0.999):.1%}"
 
 
 def _figures(total: dict[str, float]) -> dict[str, str]:
@@ -50,8 +53,12 @@ def _figures(total: dict[str, float]) -> dict[str, str]:
 
 def _coverage(total: dict[str, float], period_s: float) -> tuple[float, float]:
     """The shares of the period that were observed, and judged."""
-    period_s = max(period_s, total["observed_s"], 1e-9)
-    return round(total["observed_s"] / period_s, 4), round(total["judged_s"] / period_s, 4)
+    period_s = max(period_s, total["observed_s"])
+    observed, judged = (
+        s and (s / period_s if s < _WHOLE * period_s else 1)
+        for s in (total["observed_s"], total["judged_s"])
+    )
+    return observed, judged
 
 
 def headline(site: Sequence[Series], period_s: float) -> str:
