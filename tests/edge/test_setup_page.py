@@ -133,7 +133,9 @@ def test_from_a_video_alone_to_a_config(browser, video, tmp_path):
         page.uncheck("[name=staff]")
         drag(page, (0.25, 0.4), (0.35, 0.45))
         page.select_option(".selected [name=zone]", "a/#")
-        page.fill("#zone-list [name=name]", "queue")
+        for text in "", "queue":  # a zone that is nameless on the way keeps its own targets
+            page.fill("#zone-list [name=name]", text)
+            page.keyboard.press("Enter")
         page.mouse.click(*at(page, 0.7, 0.15))
         page.keyboard.press("Delete")
         page.click("#target-list li:last-child [name=delete]")

@@ -60,6 +60,17 @@ def test_only_what_was_changed_changes(path):
     assert text == TYPED.replace('"window"', '"w"').replace("[[0.1, 0.8], [0.2, 0.8]]", str(LINE))
 
 
+def test_points_keep_the_comments_beside_them(path):
+    text = edited(path, lambda d: d.target[0].update(ground=[[0.4, 0.5], [0.6, 0.5]]))
+    assert text == TYPED.replace("0.50", "0.4")
+    corners = "".join(f"  {point},  # corner {k}\n" for k, point in enumerate(TRIANGLE))
+    path.write_text(typed := f"[[mask]]\npolygon = [\n{corners}]\n")
+    more = [TRIANGLE[0], [0.6, 0.4], *TRIANGLE[1:]]
+    text = edited(path, lambda d: d.mask[0].update(polygon=more))
+    assert text == typed.replace("corner 0\n", "corner 0\n  [0.6, 0.4],\n")
+    assert edited(path, lambda d: d.mask[0].update(polygon=TRIANGLE)) == typed
+
+
 def test_deleting_and_adding_keep_the_comments_of_other_tables(path):
     new = {"name": "door", "ground": LINE, "front": None, "range_m": 8}
     assert edited(path, lambda d: d.target.append(new)) == TYPED.replace(

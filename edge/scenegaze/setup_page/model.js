@@ -63,6 +63,7 @@ function relink(zone, name) {
 }
 
 export function rename(shape, name) {
+  if (!name && kindOf(shape) === "zone") return; // a target's null means everyone, not this zone
   relink(shape, name);
   shape.name = name;
 }

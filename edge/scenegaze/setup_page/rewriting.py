@@ -7,6 +7,7 @@ together, and delete a table along with the comments that introduce the next.
 import re
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 import msgspec
@@ -56,15 +57,37 @@ def _spelled(table: Mapping[str, Any], key: str) -> str:
     return next((typed for typed in table if typed.lower().replace("-", "_") == key), key)
 
 
+def _move_points(array: Array, points: list[Any]) -> None:
+    """One by one, so that each keeps the comment that was typed beside it."""
+    typed, wanted = (
+        [tuple(p) if isinstance(p, list) else p for p in ps] for ps in (array.unwrap(), points)
+    )
+    changes = SequenceMatcher(None, typed, wanted).get_opcodes()
+    for change, start, end, new_start, new_end in reversed(changes):
+        if change == "equal":
+            continue
+        new = points[new_start:new_end]
+        for index in reversed(range(start + len(new), end)):
+            del array[index]
+        for index, point in enumerate(new, start):
+            if index < end:
+                array[index] = point
+            else:
+                array.insert(index, point)
+
+
 def _update(table: MutableMapping[str, Any], old: object, new: msgspec.Struct) -> Any:
     """Sets only what has changed. With no `old`, defaults are left out."""
     for field in sorted(msgspec.structs.fields(new), key=lambda field: field.name != "name"):
         value, key = getattr(new, field.name), _spelled(table, field.name)
         if value != getattr(old, field.name, field.default):
+            value = msgspec.json.decode(msgspec.json.encode(value))
             if value is None:
                 del table[key]
+            elif isinstance(typed := table.get(key), Array) and "\n" in typed.as_string():
+                _move_points(typed, value)
             else:
-                table[key] = msgspec.json.decode(msgspec.json.encode(value))
+                table[key] = value
     return table
 
 
