@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 import numpy as np
@@ -106,6 +106,16 @@ class FineConfig(Struct, frozen=True):
     full: bool = False
 
 
+def _zone_name(typed: str) -> str:
+    try:
+        return ZoneInfo(typed).key
+    except (KeyError, ValueError, OSError):
+        wanted = typed.strip().lower().replace(" ", "_")
+        names = [name for name in available_timezones() if name.lower() == wanted]
+        require(names, f"there is no timezone {typed!r}; give one like 'Europe/London'")
+        return names[0]
+
+
 class Config(Struct, frozen=True):
     source: FilePath | None = None
     bundle: FilePath | None = None
@@ -144,13 +154,8 @@ class Config(Struct, frozen=True):
             self.state_dir or not self.record.enabled,
             "[record] needs a place to write; set state_dir at the top of the file",
         )
-        try:
-            if self.timezone:
-                ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
-            raise ScenegazeError(
-                f"there is no timezone {self.timezone!r}; give one like 'Europe/London'"
-            ) from None
+        if self.timezone:
+            msgspec.structs.force_setattr(self, "timezone", _zone_name(self.timezone))
 
     def differs(self, other: "Config", *keys: str) -> bool:
         return any(getattr(self, key) != getattr(other, key) for key in keys)

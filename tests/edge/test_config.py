@@ -34,3 +34,11 @@ def test_a_file_as_people_save_it(tmp_path):
 def test_mistakes_name_the_file_and_the_key(tmp_path, text, cause):
     with pytest.raises(ScenegazeError, match=rf"shop\.toml: .*{cause}"):
         load(tmp_path, text)
+
+
+def test_a_timezone_may_be_typed_in_any_case(tmp_path):
+    (path := tmp_path / "shop.toml").write_text("timezone = 'america/new york'")
+    assert load_config(path, {}).timezone == "America/New_York"
+    path.write_text("timezone = 'Mars/Olympus'")
+    with pytest.raises(ScenegazeError, match="no timezone 'Mars/Olympus'"):
+        load_config(path, {})
