@@ -200,7 +200,7 @@ def test_unsupported_systems_are_refused(blank, tmp_path, message):
 def test_upgrade_and_uninstall_keep_what_is_the_users_and_purge_does_not(board):
     """The last of this module's tests, since it takes the board apart."""
     opt, kept = board.root / "opt/scenegaze", (board.config().parent, board.state().parent)
-    (board.state() / "events").mkdir()
+    (board.state() / "events").mkdir(exist_ok=True)
     for path in (board.state() / "events/a", board.state() / "bundle.gaze", opt / "models/my.onnx"):
         path.write_text("mine")
     board.config().write_text("# mine\n" + board.config().read_text())
