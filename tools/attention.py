@@ -74,7 +74,8 @@ class Bench:
 
     def config_for(self, scene: Shoppers) -> Config:
         kind, minutes = type(scene), self.options.minutes
-        targets = msgspec.convert(scene.targets(), tuple[Target, ...])
+        reach = {"range_m": self.options.range_m} if self.options.range_m else {}
+        targets = msgspec.convert([t | reach for t in scene.targets()], tuple[Target, ...])
 
         def footage() -> Iterator:
             yield from frames(kind(TRAINING_SEED, 60 * minutes))
@@ -172,6 +173,7 @@ if __name__ == "__main__":
         "parts", nargs="+", choices=["looks", "nobody", "shop", "rates", "night", "pets"]
     )
     parser.add_argument("--minutes", type=int, default=30, help="of footage to learn from")
+    parser.add_argument("--range-m", type=float, help="of every simulated target")
     parser.add_argument("--pets", type=Path, help="PETS 2009 S2L1's video")
     bench = Bench(parser.parse_args())
     cv2.setNumThreads(1)

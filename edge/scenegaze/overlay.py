@@ -85,7 +85,7 @@ def draw(frame: np.ndarray, record: Frame, config: Config, looking: dict[int, st
         watchers = [p.box for p in record.people if looking.get(p.id) == target.name]
         colour, middle = _LOOKING if watchers else _TARGET, ends.mean(0)
         for x, y, w, h in watchers:
-            _line(out, np.array([(x + w / 2, y + h), middle]), colour, weight)
+            _line(out, np.array([(x + w / 2, y + h), middle]), colour, 2 * weight)
         _line(out, ends, colour, 3 * weight)
         _label(out, target.name, middle[0], middle[1] + 2 * weight, colour, weight)
     for person, colour in zip(record.people, colours, strict=True):

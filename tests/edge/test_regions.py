@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from moments import Someone, moment, target, zone
+from moments import CAMERA, Someone, moment, target, zone
 from scenegaze.attention.regions import Zones, masked
 from scenegaze.attention.settings import Mask, Zone
 from scenegaze.config import Config, load_config
@@ -47,7 +47,9 @@ def test_someone_behind_a_counter_is_in_a_zone_drawn_on_the_floor_or_round_them(
     x, y, w, h = (clerk.box / (SIZE * 2)).tolist()
     round_them = Zone("till", ((x, y), (x + w, y), (x + w, y + 1.1 * h), (x, y + 1.1 * h)))
     for till in (zone("till", -1, 9.5, 1, 10.5), round_them):
-        assert Zones([till], SIZE).holding(moment(0, [clerk, customer])) == [[till], []]
+        zones = Zones([till], CAMERA, SIZE)
+        held = [zones.holding(p.person.box, np.array([p.x, p.y])) for p in (clerk, customer)]
+        assert held == [[till], []]
 
 
 def test_the_overlay_shows_doubt_targets_and_who_is_looking():

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _GAP_S = 2.1  # frames that are further apart than the slowest camera's have downtime between
 _GONE_S = KEEP_S + 0.5  # by then the tracker has given the id up
 _EVERY_S = 0.095  # heads do not turn so fast that every frame of a fast camera is needed
+_ZONES_S = 0.29  # between tests of which zones a person is in
 _KNOWN, _SURE = 0.2, 0.45  # confidences: to count as judged, and to be drawn on a map
 
 
@@ -60,6 +61,7 @@ class Audience:
         kept = {target.name for target in config.target if target in self._config.target}
         events: list[Event] = []
         for id, visitor in self._visitors.items():
+            visitor.zones, visitor.zones_t = [], 0
             if visitor.gaze.candidate not in kept:
                 events += self._looks(id, visitor.gaze.end())
         running = self._interval is not None
@@ -79,7 +81,7 @@ class Audience:
             targets = self._targets
             if not targets or targets.camera is not moment.camera or targets.size != moment.size:
                 self._place(moment)
-            if len(moment.id):
+            if moment.record.people:
                 events += self._follow(moment, dt)
             events += self._leave(t - _GONE_S)
         return events
@@ -98,12 +100,12 @@ class Audience:
         self._config, self._timezone = config, _timezone(config)
         if old := self._targets:
             self._targets = Targets(config.target, old.camera, old.size)
-            self._zones = Zones(config.zone, old.size)
+            self._zones = Zones(config.zone, old.camera, old.size)
 
     def _place(self, moment: Moment) -> None:
         known = self.problems
         self._targets = Targets(self._config.target, moment.camera, moment.size)
-        self._zones = Zones(self._config.zone, moment.size)
+        self._zones = Zones(self._config.zone, moment.camera, moment.size)
         for name, problem in self.problems.items():
             if name not in known:
                 log.warning("%s", problem)
@@ -140,8 +142,8 @@ class Audience:
         t, rules, targets = moment.record.t, self._config.attention, self._config.target
         people, events = moment.record.people, []
         scores = self._targets.facing(moment) if moment.judged and targets else [[]] * len(people)
-        flags = moment.found.tolist(), moment.visible.tolist(), self._zones.holding(moment)
-        for row, (person, found, visible, zones) in enumerate(zip(people, *flags, strict=True)):
+        flags = moment.found.tolist(), moment.visible.tolist()
+        for row, (person, found, visible) in enumerate(zip(people, *flags, strict=True)):
             visitor = self._visitors.get(person.id)
             if visitor is None:
                 visitor = self._visitors[person.id] = Visitor(person.id, t, dt, person.box)
@@ -154,15 +156,17 @@ class Audience:
             if t >= visitor.sample_t:
                 x, y = moment.place_m[row].tolist()
                 visitor.sample(x, y, person.heading_deg if confidence >= _SURE else None)
-            for zone in zones:
-                visitor.zones_s[zone.name] = visitor.zones_s.get(zone.name, 0) + dt
-            if zones and any(zone.staff for zone in zones):
-                visitor.staff_s += dt
+            if self._config.zone and t >= visitor.zones_t:
+                visitor.zones = self._zones.holding(person.box, moment.place_m[row])
+                visitor.zones_t = t + _ZONES_S
+            if visitor.zones:
+                visitor.stay(dt)
             if visitor.gaze.candidate or any(scores[row]):
                 facing = {
                     target.name: score
                     for target, score in zip(targets, scores[row], strict=False)
-                    if target.zone is None or any(zone.name == target.zone for zone in zones)
+                    if target.zone is None
+                    or any(zone.name == target.zone for zone in visitor.zones)
                 }
                 if visitor.set_aside(rules):
                     facing = {}

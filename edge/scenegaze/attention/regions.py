@@ -6,9 +6,12 @@ import cv2
 import numpy as np
 
 from scenegaze.attention.settings import Mask, Polygon, Zone
-from scenegaze.moment import Moment
+from scenegaze.camera import Camera
+from scenegaze.records import Box
 
-_HIDDEN = 0.25  # of a box's height: feet that much below its end are behind something
+Outlines = list[tuple[Zone, np.ndarray]]
+
+_SQUAT = 2.3  # a box that is fewer widths tall may end at a counter, and not at the feet
 
 
 def _outline(polygon: Polygon, size: tuple[int, int]) -> np.ndarray:
@@ -31,22 +34,19 @@ def masked(masks: Sequence[Mask], box: np.ndarray, size: tuple[int, int]) -> np.
     )
 
 
+def _holding(outlines: Outlines, x: float, y: float) -> list[Zone]:
+    return [zone for zone, outline in outlines if _inside(outline, x, y)]
+
+
 class Zones:
-    def __init__(self, zones: Sequence[Zone], size: tuple[int, int]) -> None:
-        self._outlines = [(zone, _outline(zone.polygon, size)) for zone in zones]
+    def __init__(self, zones: Sequence[Zone], camera: Camera, size: tuple[int, int]) -> None:
+        self._drawn = [(zone, _outline(zone.polygon, size)) for zone in zones]
+        floors = [(z, camera.floor(drawn, size).astype(np.float32)) for z, drawn in self._drawn]
+        self._on_floor = [(zone, floor) for zone, floor in floors if not np.isnan(floor).any()]
 
-    def _at(self, x: float, y: float) -> list[Zone]:
-        return [zone for zone, outline in self._outlines if _inside(outline, x, y)]
-
-    def holding(self, moment: Moment) -> list[list[Zone]]:
-        """The zones that each person stands in. Behind a counter, that is where their feet must
-        be or, failing that, where they are cut off."""
-        if not self._outlines:
-            return [[]] * len(moment.id)
-        feet = moment.camera.project(moment.place_m, moment.size).tolist()
-        lowest = moment.size[1] - 1
-        return [
-            (foot_y > y + h * (1 + _HIDDEN) and self._at(foot_x, min(foot_y, lowest)))
-            or self._at(x + w / 2, min(y + 0.98 * h, lowest))
-            for (x, y, w, h), (foot_x, foot_y) in zip(moment.box.tolist(), feet, strict=True)
-        ]
+    def holding(self, box: Box, place_m: np.ndarray) -> list[Zone]:
+        """The zones that a person stands in. Behind a counter, that is where their feet must be
+        or, failing that, where they are cut off."""
+        x, y, w, h = box
+        hidden = h < _SQUAT * w and _holding(self._on_floor, *place_m.tolist())
+        return hidden or _holding(self._drawn, x + w / 2, y + 0.98 * h)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from scenegaze.attention.looks import Gaze
-from scenegaze.attention.settings import AttentionConfig
+from scenegaze.attention.settings import AttentionConfig, Zone
 from scenegaze.boxes import cut_off
 from scenegaze.records import Box
 
@@ -26,6 +26,8 @@ class Visitor:
         self._appeared: tuple[float, Box] | None = t, box  # until that is explained
         self.gaze = Gaze()
         self.judged_s = self.staff_s = 0.0
+        self.zones: list[Zone] = []
+        self.zones_t = t  # when they are next tested
         self.zones_s: dict[str, float] = {}
         self.sample_t = t  # when the path wants its next point
         self._stride_s = _FIRST_STRIDE_S
@@ -43,6 +45,13 @@ class Visitor:
         if self.staff_s > min(rules.staff_s, self.dwell_s / 2):
             return "staff"
         return "too_long" if self.dwell_s > rules.max_dwell_s else None
+
+    def stay(self, dt: float) -> None:
+        staff = False
+        for zone in self.zones:
+            self.zones_s[zone.name] = self.zones_s.get(zone.name, 0) + dt
+            staff |= zone.staff
+        self.staff_s += dt * staff
 
     def sample(self, x: float, y: float, heading_deg: float | None) -> None:
         self._path.append((self.last_t, round(x, 2), round(y, 2), heading_deg))
