@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the last commit from its git URL with NumPy 1 and OpenCV 4, as on JetPack 6, and runs
-# the board's tests but for those that wait on services.
+# the board's quick tests, and those of cameras, which the two OpenCVs read differently.
 # usage: check_oldest.sh PYTHON_3_10   (with the development venv on the PATH)
 set -euo pipefail
 repo=$(cd "$(dirname "$0")/.." && pwd)
@@ -16,4 +16,4 @@ python -m pip --python "$work/bin/python" install --quiet --no-compile \
     pytest msgpack onnx
 "$work/bin/python" -m pytest -q -p no:cacheprovider --durations=8 tests/test_released_formats.py \
     tests/fine/test_fine_levels.py tests/edge --ignore tests/edge/sinks --ignore-glob '*_page.py' \
-    -k 'not pets'
+    tests/daemon/test_{sources,conditions}.py -k 'not pets and (not test_conditions or a_night)'
