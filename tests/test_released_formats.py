@@ -1,4 +1,8 @@
-"""Files that a release wrote, from the simulated street. They must open whole for ever."""
+"""Files that a release wrote. They must open whole for ever, so none is ever made again.
+
+Those in v1 are from the simulated street. Those in v2 have what was added later: a fine model of
+random numbers, alone and in a bundle with a grey view, and a recording with fine yaws.
+"""
 
 from pathlib import Path
 
@@ -6,11 +10,14 @@ import numpy as np
 import pytest
 
 from scenegaze import Bundle, GazeEstimator, recording
+from scenegaze.bundle import load_fine
 from scenegaze.config import Config
+from scenegaze.fine.cues import COLUMNS, POSES_DEG, Aligned
 from scenegaze.kit import load_kit
 from scenegaze_trainer.memory import load_memory
 
 V1 = Path(__file__).parent / "data" / "v1"
+V2 = V1.with_name("v2")
 
 
 def test_a_version_1_bundle_gives_the_answers_that_it_gave():
@@ -30,3 +37,42 @@ def test_a_version_1_recording_reads_whole():
     chunks = [chunk for _, chunk in recording.read_chunks(V1 / "000001.rec")]
     assert sum(len(chunk.t) for chunk in chunks) == 39
     assert sum(len(chunk.patches()) for chunk in chunks) == 38
+
+
+def drawn_face(k):
+    """Waves and a disc, by formula, since a generator's numbers may change with NumPy."""
+    y, x, colour = np.indices((64, 64, 3))
+    waves = 45 * np.sin(x / (3.1 + k) + colour) + 35 * np.cos((y + x * k) / 5.3 - colour)
+    crop = (90 + waves + 80 * (np.hypot(x - 24 - 7 * k, y - 30) < 17)).astype(np.uint8)
+    features = np.sin(np.arange(16 * COLUMNS[-1], dtype=np.float32) * (k + 0.7)).reshape(16, -1)
+    return Aligned(crop, features, np.cos(np.arange(10) + k) / 4)
+
+
+@pytest.mark.parametrize("name", ["random.fine", "random.gaze"])
+def test_a_stored_fine_model_gives_the_answers_that_it_gave(name):
+    """So the descriptors, whose words a user's model has learned, cannot change unnoticed."""
+    model = load_fine(V2 / name)
+    answers = [
+        (-6.03, 7.21, 7.1, 2.53, -23.89, -3.21),
+        (0.74, -15.75, -14.79, 15.1, -1.61, -3.92),
+        (-0.8, -16.53, -12.71, -0.5, -11.94, -3.88),
+    ]
+    for k, answer in enumerate(answers):
+        cues, found = model.cues(drawn_face(k), full=True)
+        means = [*np.exp(cues), *(model.poses(drawn_face(k), full) for full in (False, True))]
+        assert found.all() and means @ POSES_DEG == pytest.approx(answer, abs=0.1)
+    assert load_kit(Config(bundle=str(V2 / name), detector="motion")).fine.origin.images == 50
+
+
+def test_a_version_2_bundle_keeps_its_scene():
+    bundle = Bundle.load(V2 / "random.gaze")
+    assert (bundle.version, bundle.view.grey, bundle.view.size) == (2, True, (960, 540))
+    head = drawn_face(0).crop[::2, ::2].copy()
+    (estimate,) = GazeEstimator(bundle, 0).update(0, [1], [head], [[0, 0]])
+    assert estimate[2:] == pytest.approx((169.69, 0.49, 101.69), rel=0.004, abs=0.01)
+
+
+def test_a_recording_with_fine_yaws_reads_whole():
+    ((_, chunk),) = recording.read_chunks(V2 / "000001.rec")
+    assert chunk.face_deg.tolist() == [-40, recording.NO_FACE, 15]
+    assert len(chunk.patches()) == 3
