@@ -1,71 +1,32 @@
 """The whole job on the board: frames in, a `Moment` for each frame out."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Literal
 
 import numpy as np
 
 from scenegaze import places
-from scenegaze.angles import BINS, FASTEST_MPS, WALKING_MPS, speed_mps, walk_deg
-from scenegaze.boxes import clipped
-from scenegaze.chain import summarise
+from scenegaze.angles import BINS
 from scenegaze.errors import require
 from scenegaze.estimator import Estimates, GazeEstimator
-from scenegaze.fine.fusion import Direction, fuse
-from scenegaze.fine.near import Near, NearFaces
+from scenegaze.fine.fusion import Direction
+from scenegaze.fine.near import NearFaces
 from scenegaze.forest import CROP_SIDE
 from scenegaze.geometry import Geometry
 from scenegaze.kit import NEW_VIEW, Kit
 from scenegaze.models import model_folder
 from scenegaze.moment import Moment
 from scenegaze.observer import Observer, Sighting
-from scenegaze.priors import Priors
-from scenegaze.records import Condition, Frame, Person
+from scenegaze.pending import USABLE, Pending
+from scenegaze.records import Condition, Frame
 from scenegaze.watch import ViewWatch
 
 _MAX_AHEAD_S = 0.5
-_STIRRING_MPS = 0.3  # below this, the direction of travel is only the box's jitter
-_GUESS = 0.13  # a direction picked blindly has a confidence of 0.125
-_USABLE = "ok", "grey"
 _GREY = (
     "the picture is grey or dark, so heads are not judged until its colour is back (a "
     "black-and-white camera needs a bundle of its own, or monochrome = true under [camera])"
 )
-
-Method = Literal["walking", "coarse", "fine"]
-
-
-@dataclass
-class _Pending:
-    moment: Moment
-    steady: bool
-    rows: dict[int, tuple[int, float]] = field(default_factory=dict)  # by id: row and bearing
-    waiting: set[int] = field(default_factory=set)
-    coarse: dict[int, Direction] = field(default_factory=dict)
-
-    def finish(self, faces: dict[int, Near]) -> Moment:
-        moment = self.moment
-        for track, (row, bearing_deg) in self.rows.items():
-            direction, person = self.coarse.get(track), moment.record.people[row]
-            method: Method = "coarse" if moment.judged else "walking"
-            # Not `steady`: someone who stands this close can hide enough to put the view in doubt.
-            if moment.condition in _USABLE and (near := faces.get(track)):
-                known = direction if direction and direction.confidence > _GUESS else None
-                method = "fine" if near.share >= 0.5 or not known else method
-                direction = fuse(near, known)
-            if direction:
-                origin_deg, moment.posterior[row], yaw_deg, confidence, interval_deg = direction
-                moment.origin_deg[row] = origin_deg - bearing_deg
-                if confidence > _GUESS:
-                    person.yaw_deg, person.method = round(yaw_deg, 1) + 0.0, method
-                    person.heading_deg = round(math.remainder(yaw_deg - bearing_deg, 360), 1)
-                    person.confidence = round(confidence, 3)
-                    person.interval_deg = round(interval_deg, 1)
-        return moment
 
 
 class Pipeline:
@@ -78,19 +39,13 @@ class Pipeline:
     def __init__(self, kit: Kit, *, live: bool = False, new_view: bool = False) -> None:
         self._live, self._new_view = live, new_view
         self.observer = Observer(kit.detector, 0, CROP_SIDE)
-        self._faces = self.observer.faces = NearFaces()
+        self._faces = self.observer.faces = NearFaces(timed=live)
         self.stage_s = self.observer.stage_s
         self.watch = ViewWatch(places.in_state_dir(kit.config, "view"))
         self.tap: Callable[[Sighting], None] | None = None
         self._geometry = Geometry(strict=not live)
-        self._pending: deque[_Pending] = deque()
+        self._pending: deque[Pending] = deque()
         self._estimator: GazeEstimator | None = None
-        # A walker's head about their path, and the same with half of it in doubt.
-        path = Priors.load().steady_state()
-        spreads = np.array([path / path.sum(), (path / path.sum() + 1 / BINS) / 2])
-        self._walker, self._walker_at_night = zip(
-            spreads, *summarise(spreads)[:, 1:].T.tolist(), strict=True
-        )
         self._take_up(kit)
 
     def require_fit(self, kit: Kit) -> None:
@@ -174,7 +129,7 @@ class Pipeline:
 
     def _take(self, seen: Sighting) -> None:
         condition, detail = self._condition(seen)
-        steady = condition in _USABLE and not self.watch.doubtful
+        steady = condition in USABLE and not self.watch.doubtful
         judged = steady and condition == "ok" and self._estimator is not None
         if self.tap and not self.watch.doubtful:
             self.tap(seen)
@@ -188,37 +143,12 @@ class Pipeline:
             picture=seen.frame,
             detail=detail,
         )
-        self._pending.append(pending := _Pending(moment, steady))
-        velocity = self._describe(seen, pending) if count else np.empty((0, 2))
+        self._pending.append(pending := Pending(moment))
+        velocity = pending.describe(seen, steady) if count else np.empty((0, 2))
         if self._estimator:
             rows = np.s_[: count if judged else 0]
             heads = seen.id[rows], seen.heads[rows], velocity[rows], seen.visible[rows]
             self._settle(self._estimator.update(seen.t, *heads))
-
-    def _describe(self, seen: Sighting, pending: _Pending) -> np.ndarray:
-        """Adds the people to the record, and returns their velocities."""
-        moment = pending.moment
-        known = ~np.isnan(seen.rate[:, :1]) & pending.steady
-        ground = moment.camera.ground(seen.box, np.where(known, seen.rate, 0), seen.size)
-        known &= speed_mps(ground.velocity)[:, None] < FASTEST_MPS
-        velocity, moment.place_m = ground.velocity * known, ground.place_m
-        numbers = [clipped(box, seen.size).round(1) for box in (seen.box, seen.head)]
-        numbers += [known, ground.bearing_deg, walk_deg(velocity).round(1), speed_mps(velocity)]
-        rows = np.column_stack(numbers).tolist()
-        for i, (track, row) in enumerate(zip(seen.id.tolist(), rows, strict=True)):
-            person = Person(track, tuple(row[:4]), tuple(row[4:8]))
-            moment.record.people.append(person)
-            measured, bearing, direction, speed = row[8:]
-            if measured:
-                person.speed_mps = round(speed, 2)
-                person.walk_deg = direction if speed > _STIRRING_MPS else None
-            pending.rows[track] = i, bearing
-            if moment.judged:
-                pending.waiting.add(track)
-            elif speed > WALKING_MPS:
-                p, *sureness = self._walker if moment.condition == "ok" else self._walker_at_night
-                pending.coarse[track] = Direction(direction, p, direction, *sureness)
-        return velocity
 
     def _settle(self, estimates: Estimates) -> None:
         by_time = {pending.moment.record.t: pending for pending in self._pending}

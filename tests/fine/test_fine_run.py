@@ -1,6 +1,6 @@
 """Near faces in `run`: who gets a fine yaw, the hand-over, and the budget."""
 
-from itertools import count
+from itertools import count, islice
 
 import cv2
 import numpy as np
@@ -128,11 +128,37 @@ def crowd(shared, yaws):
     return np.hstack(tiles), heads
 
 
+def test_a_face_that_has_gone_is_soon_in_doubt(shared):
+    (frame, heads), faces, sure = crowd(shared, [30]), NearFaces(), []
+    faces.use(FineConfig(), None, shared / "models")
+    for i in range(20):
+        faces.see(i / 10, frame * (i < 10), np.array([1]), heads)
+        sure += [fuse(face, None).confidence for face in faces.finish(i / 10).values()]
+    assert min(sure[:10]) > 0.8 and sure[-1] < 0.3
+
+
+def test_a_files_results_do_not_depend_on_the_machines_speed(shared, approach, monkeypatch):
+    def people(look_s):
+        monkeypatch.setattr(near, "thread_time", count(step=look_s).__next__)
+        pipeline = Pipeline(load_kit(Config(model_dir=str(shared / "models"))))
+        return [moment.record.people for moment in pipeline.run(islice(VideoFile(approach), 15))]
+
+    assert (quick := people(1e-4)) == people(0.05) and quick[-1][0].method == "fine"
+
+
+def test_without_a_clock_faces_still_take_turns(shared):
+    (frame, heads), faces = crowd(shared, [-30, 0, 30, 0, -30, 30]), NearFaces()
+    faces.use(FineConfig(budget_ms=1), None, shared / "models")
+    looked_at = [faces.see(i / 10, frame, np.arange(6), heads) for i in range(20)]
+    assert np.mean([len(ids) for ids in looked_at[10:]]) == pytest.approx(2, abs=0.15)
+    assert set().union(*looked_at[-4:]) == set(range(6))
+
+
 def test_faces_share_the_budget(shared, monkeypatch):
     clock = count(step=0.001)  # so each face costs 1 ms
     monkeypatch.setattr(near, "thread_time", clock.__next__)
     yaws = [-60, -30, 0, 30, 60, 0]
-    (frame, heads), faces = crowd(shared, yaws), NearFaces()
+    (frame, heads), faces = crowd(shared, yaws), NearFaces(timed=True)
     faces.use(FineConfig(budget_ms=1.5), None, shared / "models")
     for i in range(30):
         faces.see(i / 10, frame, np.arange(6), heads)

@@ -45,6 +45,8 @@ def fuse(near: Near, coarse: Direction | None) -> Direction:
     if coarse:
         yaw_deg += (1 - near.share) * math.remainder(coarse.yaw_deg - yaw_deg, 360)
         p = near.share * p + (1 - near.share) * wide
+    elif near.lost:  # most likely because the head has turned away
+        p = near.share * p + (1 - near.share) / len(p)
     yaw_deg = math.remainder(yaw_deg, 360)
     offset_deg = (_CIRCLE_DEG - yaw_deg + 180) % 360 - 180
     # The mass within 0.5, 1.5 and more degrees of the estimate.

@@ -29,13 +29,15 @@ _SELDOM_S = 0.99  # the same, if its face would probably be too small
 _SHRINK = 0.85  # a face that is followed may get this much smaller than a new one must be
 _HOLD_S = 0.25  # a face can be missed for this long before it begins to count for less
 _STALE_S = 1.0  # or not be looked at, for want of time
-_TEACHES_DEG = 75  # beyond this, the head may really be turned much further
+_FOLLOW_COST_S, _SEARCH_COST_S = 0.0005, 0.0015  # on a workstation
+TEACHES_DEG = 75  # beyond this, the head may really be turned much further
 
 
 class Near(NamedTuple):
     estimate: Estimate
     share: float  # of the person's direction that rests on it: it rises and falls gradually
     score: float  # YuNet's, of late
+    lost: bool = False  # the face has gone, so the share is falling
 
 
 class Head(NamedTuple):
@@ -54,7 +56,7 @@ class Track:
     share: float = 0.0
     score: float = 0.0
     chain: Chain = field(default_factory=Chain)
-    frames: deque[tuple[float, float, float]] = field(default_factory=deque)  # t, share and score
+    frames: deque[tuple[float, float, float, bool]] = field(default_factory=deque)  # t, then `Near`
 
     def advance(self, t: float, interval_s: float, density: np.ndarray | None) -> None:
         fresh = t - self.seen_t <= (_HOLD_S if self.box is None else _STALE_S)
@@ -62,14 +64,18 @@ class Track:
         self.share = min(1, share) if share > 1e-6 else 0
         if self.share:
             self.chain.push(t, density)
-            self.frames.append((t, self.share, self.score))
+            self.frames.append((t, self.share, self.score, not fresh))
 
 
 class NearFaces:
     """`see` takes each frame as it comes, and `finish` gives its estimates, any time later. The
-    networks are loaded when someone first comes near, so a far scene never pays for them."""
+    networks are loaded when someone first comes near, so a far scene never pays for them.
 
-    def __init__(self) -> None:
+    If `timed`, the budget is spent in the thread's CPU time. Otherwise each look has a fixed cost,
+    so that the same frames give the same estimates on any machine, however busy."""
+
+    def __init__(self, timed: bool = False) -> None:
+        self._timed = timed
         self._config, self._folder = FineConfig(enabled=False), Path()
         self._own_model: FineModel | None = None
         self._tracks: dict[int, Track] = {}
@@ -120,7 +126,7 @@ class NearFaces:
             ):
                 del self._tracks[person]
         clear = ((i, peak_deg(p)) for i, p in densities.items() if self._tracks[i].clear_t == t)
-        return {person: yaw_deg for person, yaw_deg in clear if abs(yaw_deg) < _TEACHES_DEG}
+        return {person: yaw_deg for person, yaw_deg in clear if abs(yaw_deg) < TEACHES_DEG}
 
     def _due_t(self, person: int) -> float:
         track = self._tracks[person]
@@ -132,8 +138,7 @@ class NearFaces:
     def _measure(
         self, t: float, frame: np.ndarray, heads: dict[int, Head]
     ) -> dict[int, np.ndarray]:
-        """Those who have waited longest go first. Time that is overspent is owed by later frames.
-        It is the thread's CPU time, so a busy machine gives the same records as an idle one."""
+        """Those who have waited longest go first. Later frames owe the time that is overspent."""
         config, densities = self._config, {}
         self._credit_s = min(0, self._credit_s) + config.budget_ms / 1000
         for person in sorted(self._tracks.keys() & heads, key=self._due_t):
@@ -141,12 +146,14 @@ class NearFaces:
             if not (due and config.enabled and self._follower):
                 break
             track, started = self._tracks[person], thread_time()
+            followed = track.box is not None
             least_px = config.min_face_px * (_SHRINK if track.share else 1)
             if face := self._follower.look(
                 t, frame, track, heads[person], heads.values(), least_px
             ):
                 densities[person] = (self._own_model or self._shipped).density(face, config.full)
-            self._credit_s -= thread_time() - started
+            cost_s = _FOLLOW_COST_S if followed and face else _SEARCH_COST_S
+            self._credit_s -= thread_time() - started if self._timed else cost_s
         return densities
 
     def finish(self, t: float) -> dict[int, Near]:
@@ -154,7 +161,7 @@ class NearFaces:
         found = {}
         for person, track in self._tracks.items():
             for estimate in track.chain.pull(t):
-                then, share, score = track.frames.popleft()
+                then, share, score, lost = track.frames.popleft()
                 if then == t:
-                    found[person] = Near(estimate, share, score)
+                    found[person] = Near(estimate, share, score, lost)
         return found
