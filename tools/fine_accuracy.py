@@ -8,6 +8,7 @@ four models are kept in the folder CACHE; empty it after any change to training.
 import math
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from scenegaze.bundle import load_fine
 from scenegaze.chain import softmax
 from scenegaze.fine.cues import CUES, POSES_DEG
 from scenegaze.fine.density import KERNELS, peak_deg
-from scenegaze.fine.faces import FaceFinder, align
+from scenegaze.fine.faces import FaceFinder
 from scenegaze.fine.images import Images
 from scenegaze.fine.model import FineModel
 from scenegaze.fine.predict import smoothed
@@ -32,6 +33,7 @@ from scenegaze_trainer.fine.train import HEADER, score_line
 FOLDS, FRAMES = 4, 150
 # Frames a second, and the standard deviation of a frame's turn. Real heads have 1.7 at 30.
 WALKS = (30, 1.7), (30, 5.0), (10, 9.0)
+HOPS = (10, 0.1), (10, 0.3)  # frames a second, and the chance that a level head hops by a pose
 
 
 def fold_models(labels: Path, finder: FaceFinder, folder: Path) -> list[FineModel]:
@@ -52,6 +54,9 @@ def spoilt(image: np.ndarray, box: np.ndarray, how: str, rng: np.random.Generato
         return augment.blur(image, box[3], rng)
     elif how == "24 pixels tall":
         return cv2.resize(image, None, fx=24 / box[3], fy=24 / box[3], interpolation=cv2.INTER_AREA)
+    elif how == "leaning by 45°":
+        turn = cv2.getRotationMatrix2D((box[:2] + box[2:] / 2).tolist(), rng.choice([-45, 45]), 1)
+        return cv2.warpAffine(image, turn, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     elif how == "grey":
         return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     return image
@@ -73,7 +78,7 @@ class Bench:
         """The model that has not met this person, and their face, if one is found."""
         image = spoilt(self.images[row], self.boxes[row], how, self.rng)
         face = self.finder.find(image)
-        return self.models[self.person[row] % FOLDS], face and align(image, face)
+        return self.models[self.person[row] % FOLDS], face and self.finder.upright(image, face)
 
     def stills(self, how: str) -> None:
         estimates, truth, sure = defaultdict(list), [], []
@@ -108,10 +113,19 @@ class Bench:
             rows.append(own[np.abs(poses - pose).sum(1).argmin()])
         return rows
 
-    def walks(self, fps: float, turn_deg: float) -> None:
+    def hop(self, person: int, chance: float) -> list[int]:
+        """The rows of one sitting, for a level head that rests or hops by 15 degrees."""
+        own = self.rows[(self.person[self.rows] == person) & (self.pitch_deg[self.rows] == 0)]
+        own = sorted(np.array_split(own, 2)[self.rng.integers(2)], key=self.yaw_deg.__getitem__)
+        pose, rows = self.rng.integers(len(own)), []
+        for step in self.rng.choice([-1, 0, 1], FRAMES, p=[chance / 2, 1 - chance, chance / 2]):
+            rows.append(own[pose := np.clip(pose + step, 0, len(own) - 1)])
+        return rows
+
+    def walks(self, fps: float, walk: Callable[[int, float], list[int]], pace: float) -> None:
         estimates, truth = defaultdict(list), []
         for person in np.unique(self.person).repeat(2):
-            rows = self.walk(person, turn_deg)
+            rows = walk(person, pace)
             seen = [self.see(row, "blurred and covered") for row in rows]
             densities = [face and model.density(face) for model, face in seen]
             truth += [self.yaw_deg[row] for row, (_, face) in zip(rows, seen, strict=True) if face]
@@ -119,7 +133,7 @@ class Bench:
             for label, lag_s in ("causal", 0), ("lag of 0.5 s", 0.5), ("whole track", math.inf):
                 frames = ((i / fps, density) for i, density in enumerate(densities))
                 estimates[label] += [e.yaw_deg for e in smoothed(frames, lag_s) if e]
-        print(f"\nrandom walks of {turn_deg}° a frame, at {fps} fps\n{HEADER}")
+        print(f"\n{walk.__name__}s of {pace} a frame, at {fps} fps\n{HEADER}")
         for label, values in estimates.items():
             print(score_line(label, np.array(values), np.array(truth)))
 
@@ -129,5 +143,7 @@ if __name__ == "__main__":
     bench = Bench(Path(sys.argv[2] if len(sys.argv) > 2 else "../shared"), Path(sys.argv[1]))
     for condition in "as taken", "a third covered", "24 pixels tall", "grey":
         bench.stills(condition)
-    for walk in WALKS:
-        bench.walks(*walk)
+    for walk, paces in (bench.walk, WALKS), (bench.hop, HOPS):
+        for fps, pace in paces:
+            bench.walks(fps, walk, pace)
+    bench.stills("leaning by 45°")

@@ -14,7 +14,9 @@ import pytest
 from builders import command, random_bundle, refusal, write_video
 from fine_builders import portraits, staged
 from scenegaze.bundle import Bundle, load_fine
+from scenegaze.fine.faces import FaceFinder
 from scenegaze_trainer.fine import augment
+from scenegaze_trainer.fine.examples import read_examples
 
 
 @pytest.fixture
@@ -121,6 +123,29 @@ def test_pictures_give_rows_in_order_without_the_trainers_libraries(shared, mode
     density = np.array([float(rows[0][f"p_{angle}"]) for angle in range(-90, 91)])
     assert density.sum() == pytest.approx(1, abs=0.01)
     assert density.argmax() - 90 == pytest.approx(yaws(rows)[0], abs=1.5)
+
+
+def test_a_leaning_or_sideways_face_is_set_upright(shared, models, tmp_path):
+    image, rolls_deg = cv2.imread(str(portraits(shared, 6)[45])), (-90, -45, 45, 90)
+    for roll_deg in rolls_deg:
+        turn = cv2.getRotationMatrix2D((192, 144), roll_deg, 0.7)
+        turned = cv2.warpAffine(image, turn, (384, 288), borderMode=cv2.BORDER_REPLICATE)
+        cv2.imwrite(str(tmp_path / f"{roll_deg}.png"), turned)
+    faces = write_csv(tmp_path / "faces.csv", "image", [[f"{roll}.png"] for roll in rolls_deg])
+    assert yaws(predicted(faces, *models)) == pytest.approx([45] * 4, abs=22.5)
+
+
+def test_one_picture_may_be_given_without_a_csv(shared, models):
+    (row,) = predicted(path := portraits(shared, 6)[45], *models)
+    assert row["image"] == path.name and float(row["yaw_deg"]) == pytest.approx(45, abs=10)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_labels_of_the_other_sign_are_pointed_out(shared, tmp_path, caplog, sign):
+    rows = [[path, who, sign * y] for who in (2, 4) for y, path in portraits(shared, who).items()]
+    labels = write_csv(tmp_path / "l.csv", "image,person,yaw_deg", rows)
+    read_examples(labels, FaceFinder(shared / "models"), 0)
+    assert ("swap left and right" in caplog.text) == (sign < 0)
 
 
 def test_an_unreadable_picture_or_a_missing_yunet_is_named(models, tmp_path):

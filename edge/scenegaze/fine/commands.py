@@ -19,6 +19,8 @@ from scenegaze.models import model_folder
 
 log = logging.getLogger(__name__)
 
+_PICTURES = ".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"
+
 
 def register(add: AddCommand) -> None:
     actions = add("fine", _fine).add_subparsers(required=True, metavar="ACTION")
@@ -35,7 +37,7 @@ def register(add: AddCommand) -> None:
     add_model_dir_flag(train)
 
     predict.set_defaults(action=_predict)
-    text = "a CSV file with the column image, and track and t to smooth; or a video"
+    text = "a CSV file with the column image, and track and t to smooth; a picture; or a video"
     predict.add_argument("faces", type=Path, metavar="FACES", help=text)
     predict.add_argument("--bundle", type=Path, metavar="B", help="default: the shipped model")
     predict.add_argument("--full", action="store_true", help="use every cue and clique")
@@ -71,6 +73,7 @@ def _predict(args: Namespace) -> None:
     from scenegaze.fine.predict import Predictor, write_csv
     from scenegaze.sources.limits import FPS_RANGE
     from scenegaze.sources.video import VideoFile, quieten_opencv
+    from scenegaze.table import Table, read_table
 
     require(args.lag >= 0, "--lag must be 0 or more seconds")
     slowest, fastest = FPS_RANGE
@@ -86,8 +89,12 @@ def _predict(args: Namespace) -> None:
     quieten_opencv()
     finder = FaceFinder(model_folder(args.model_dir))
     predictor = Predictor(finder, model or FineModel.shipped(), args.full, args.lag)
-    if args.faces.suffix.lower() in (".csv", ".tsv", ".txt") or b"\0" not in start:
-        write_csv(["image"], predictor.table(args.faces), args.density)
+    suffix = args.faces.suffix.lower()
+    if suffix in _PICTURES:
+        table = Table(args.faces, [1], {"image": [args.faces.name]})
+        write_csv(["image"], predictor.table(table), args.density)
+    elif suffix in (".csv", ".tsv", ".txt") or b"\0" not in start:
+        write_csv(["image"], predictor.table(read_table(args.faces, ("image",))), args.density)
     else:
         with closing(VideoFile(args.faces, args.fps)) as video:
             write_csv(["frame", "t"], predictor.video(video), args.density)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from scenegaze.detect.runtime import Network
@@ -21,6 +22,10 @@ _FOLLOW_SIDE, _FOLLOW_FACE_PX, _ALIGNED_FACE_PX = 64, 38, 41
 _LEAST_PX = 16
 _FAR = 0.2  # of a face's height, from where it was looked for
 _IMAGE_SIDES = (128, 320, 64, 640)  # a portrait, a scene, a tight crop, a wide scene
+# YuNet finds a face that leans or lies on its side, but draws upright landmarks on it. Only the
+# score tells: once the face is set upright it passes the first of these, and rises by the second.
+_UPRIGHT, _RISE = 0.87, 0.06
+_ROLLS_DEG = (30, -30, 60, -60, 90, -90)
 
 
 class Face(NamedTuple):
@@ -81,6 +86,20 @@ class FaceFinder:
         """The largest face in a whole picture, unless it is too small to judge."""
         face = self._largest(image)
         return face if face and face.box[3] >= _LEAST_PX else None
+
+    def upright(self, image: np.ndarray, face: Face) -> Aligned:
+        """Aligned, after turning it if it leans further than the model has learned."""
+        best = max(face.score + _RISE, _UPRIGHT), image, face
+        if face.score < _UPRIGHT:
+            side, pitch = 2 * _FOLLOW_SIDE, float(face.box[3]) / _ALIGNED_FACE_PX
+            around, size = window(image, *middle(face.box), pitch, side), face.box[2:] / pitch
+            for roll_deg in _ROLLS_DEG:
+                turn = cv2.getRotationMatrix2D((side / 2, side / 2), roll_deg, 1)
+                turned = cv2.warpAffine(around, turn, (side, side), borderMode=cv2.BORDER_REPLICATE)
+                seen = self.keep_up(turned, np.concatenate([(side - size) / 2, size]))
+                if seen and seen.score > best[0]:
+                    best = seen.score, turned, seen
+        return align(*best[1:])
 
     def _largest(self, image: np.ndarray) -> Face | None:
         height, width = image.shape[:2]

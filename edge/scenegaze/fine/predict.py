@@ -7,7 +7,6 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from scenegaze.fine.images import Images
 from scenegaze.fine.model import FineModel
 from scenegaze.fine.temporal import Chain, Estimate
 from scenegaze.sources.video import VideoFile
-from scenegaze.table import Table, read_table
+from scenegaze.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -79,17 +78,16 @@ class Predictor:
     full: bool = False
     lag_s: float = math.inf
 
-    def _density(self, image: np.ndarray, face: Face | None) -> np.ndarray | None:
-        return self.model.density(align(image, face), self.full) if face else None
+    def _still(self, image: np.ndarray) -> np.ndarray | None:
+        face = self.finder.find(image)
+        return self.model.density(self.finder.upright(image, face), self.full) if face else None
 
-    def table(self, path: Path) -> Iterator[Row]:
+    def table(self, table: Table) -> Iterator[Row]:
         """Nothing is yielded until every picture has been read."""
-        table = read_table(path, ("image",))
         if len(table.lines) > MAX_ROWS:
-            raise ScenegazeError(f"{path} has over {MAX_ROWS} rows; split it")
+            raise ScenegazeError(f"{table.path} has over {MAX_ROWS} rows; split it")
         tracks, images = _tracks(table), Images(table)
-        pictures = map(images.read, range(len(table.lines)))
-        densities = [self._density(image, self.finder.find(image)) for image in pictures]
+        densities = [self._still(images.read(row)) for row in range(len(table.lines))]
         estimates = [None if density is None else Estimate.of(density) for density in densities]
         for track in tracks:
             frames = ((t, densities[row]) for t, row in track)
@@ -113,7 +111,7 @@ class Predictor:
                 face = face if face and face.is_believed(t - clear_t) else None
                 clear_t = t if face and face.score >= CLEAR else clear_t
                 times.append(t)
-                yield t, self._density(frame, face)
+                yield t, self.model.density(align(frame, face), self.full) if face else None
 
         for index, estimate in enumerate(smoothed(frames(), self.lag_s)):
             yield [index, times.popleft()], estimate

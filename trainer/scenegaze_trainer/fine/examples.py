@@ -113,6 +113,13 @@ def read_examples(labels: Path, finder: FaceFinder, seed: int) -> Examples:
     number = {name: i for i, name in enumerate(names)}
     who = np.array([number[people[row]] for row in rows])
     yaw_deg = (yaw_deg[rows] * signs).clip(-90, 90)
+    nose_x = np.array([face.landmarks[4] for face in faces])
+    if nose_x @ yaw_deg < -0.5 * np.linalg.norm(nose_x) * np.linalg.norm(yaw_deg):
+        log.warning(
+            "faces with a positive yaw_deg in %s look to image-left, but +90 means image-right; "
+            "change the labels' sign, or this model will swap left and right",
+            labels,
+        )
     return Examples(faces, yaw_deg, who, copy_numbers == 0, signs, names)
 
 

@@ -32,7 +32,7 @@ def score_line(name: str, estimate_deg: np.ndarray, truth_deg: np.ndarray) -> st
 def scores(examples: Examples, learned: Learned) -> str:
     truth, person = examples.yaw_deg[examples.plain], examples.person[examples.plain]
     default = learned.held_out_deg["default"]
-    lines = ["Each person is scored by a model that was fitted without them.", HEADER]
+    lines = ["Each person is scored by words and forests that were fitted without them.", HEADER]
     for i, name in enumerate(examples.names):
         lines.append(score_line(f"person {name}", default[person == i], truth[person == i]))
     lines += [score_line("everyone", default, truth), ""]
