@@ -33,8 +33,9 @@ from scenegaze_trainer.simulate import HardShop, Shoppers
 from scenegaze_trainer.train import Options, train
 
 TRAINING_SEED, SCENE_S = 2, 600
-# The rule's constants were chosen on seeds 11 to 14.
-LOOK_SEEDS, NOBODY_SEEDS, SHOP_SEEDS = (101, 102, 103), (201, 202), (301, 302)
+# The rule's constants were chosen on seeds 11 to 14, 101 to 103, 201 and 202.
+LOOK_SEEDS, NOBODY_SEEDS, SHOP_SEEDS = (104, 105, 106), (203, 204), (301, 302)
+REPEATED_SEED = 101  # for comparing one scene with itself
 CLEAR_DEG = 30
 PETS_FPS, PETS_SIGN = 7.0, Target("sign", ((0.53, 0.50), (0.59, 0.50)))
 
@@ -120,14 +121,14 @@ class Bench:
 
     def rates(self) -> None:
         for fps in (5, 10, 25):
-            run = self.run(Shoppers(LOOK_SEEDS[0], SCENE_S, fps=fps))
+            run = self.run(Shoppers(REPEATED_SEED, SCENE_S, fps=fps))
             events = events_of(run.moments, run.config)
             fields = "impressions", "watchers", "dwell_s", "attention_s"
             print(f"  {fps} fps:", *(f"{name} {total(events, name):.0f}" for name in fields))
 
     def night(self) -> None:
         """The same people pass twice: in colour, and then in grey."""
-        day = self.run(Shoppers(LOOK_SEEDS[0], SCENE_S))
+        day = self.run(Shoppers(REPEATED_SEED, SCENE_S))
 
         def footage() -> Iterator:
             yield from frames(day.scene)

@@ -93,7 +93,7 @@ class Mask(Struct, frozen=True):
 
 class AttentionConfig(Struct, frozen=True):
     summary_s: Annotated[float, Meta(ge=1, le=_QUARTER_HOUR_S)] = 60.0
-    min_look_s: Annotated[float, Meta(ge=0.1, le=60)] = 0.7
+    min_look_s: Annotated[float, Meta(ge=0.1, le=60)] = 1.0
     min_dwell_s: Annotated[float, Meta(ge=0, le=600)] = 1.0
     max_dwell_s: Annotated[float, Meta(ge=1, le=1e6)] = 1800.0
     staff_s: Annotated[float, Meta(ge=0, le=3600)] = 5.0
