@@ -72,7 +72,8 @@ def cpu_ms(records: Iterable) -> tuple[float, list]:
 def ours(video: VideoFile, config: Config) -> Iterable[Frame]:
     """As `scenegaze run`. The bundle is PETS's, so other footage also calibrates as it goes."""
     pipeline = Pipeline(load_kit(config), new_view=video.path.parent.name != "pets")
-    audience = Audience(config, Clock(0, False))
+    audience, faces = Audience(config, Clock(0, False)), pipeline.observer.faces
+    assert faces and faces._follower and faces._shipped  # loaded before timing, like the peer's
 
     def sent(moment: Moment) -> Frame:
         for record in (moment.record, *audience.see(moment)):

@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 
 HAND_OVER_S = 0.6
 _FACE_OF_HEAD = 0.75  # in height, as a rule
-_SEARCH_S = 0.19  # between looks at a head that shows no face
-_SELDOM_S = 0.99  # the same, if its face would probably be too small
+_FOLLOW_S = 0.03, 0.11  # between looks at a face: for each one in view, and at most
+_SEARCH_S = 0.19  # between looks at a head that shows none, times the looks in vain so far
+_SELDOM_S = 0.99  # at most that, and always if its face would probably be too small
 _SHRINK = 0.85  # a face that is followed may get this much smaller than a new one must be
 _HOLD_S = 0.25  # a face can be missed for this long before it begins to count for less
 _STALE_S = 1.0  # or not be looked at, for want of time
@@ -53,6 +54,7 @@ class Track:
     looked_t: float = -math.inf
     seen_t: float = -math.inf
     clear_t: float = -math.inf
+    misses: int = 0
     share: float = 0.0
     score: float = 0.0
     chain: Chain = field(default_factory=Chain)
@@ -131,9 +133,10 @@ class NearFaces:
     def _due_t(self, person: int) -> float:
         track = self._tracks[person]
         if track.box is not None or track.share:
-            return track.looked_t
+            faces = sum(other.share > 0 for other in self._tracks.values())
+            return track.looked_t + min(faces * _FOLLOW_S[0], _FOLLOW_S[1])
         likely = track.head.height * _FACE_OF_HEAD >= self._least_px
-        return track.looked_t + (_SEARCH_S if likely else _SELDOM_S)
+        return track.looked_t + min(_SEARCH_S * track.misses if likely else math.inf, _SELDOM_S)
 
     def _measure(
         self, t: float, frame: np.ndarray, heads: dict[int, Head]
@@ -152,6 +155,7 @@ class NearFaces:
                 t, frame, track, heads[person], heads.values(), least_px
             ):
                 densities[person] = (self._own_model or self._shipped).density(face, config.full)
+            track.misses = 0 if face or track.share else track.misses + 1
             cost_s = _FOLLOW_COST_S if followed and face else _SEARCH_COST_S
             self._credit_s -= thread_time() - started if self._timed else cost_s
         return densities
