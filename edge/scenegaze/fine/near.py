@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 HAND_OVER_S = 0.6
 _FACE_OF_HEAD = 0.75  # in height, as a rule
-_FOLLOW_S = 0.03, 0.11  # between looks at a face: for each one in view, and at most
+_FOLLOW_S = 0.06, 0.19  # between looks at a face: for each one in view, and at most
 _SEARCH_S = 0.19  # between looks at a head that shows none, times the looks in vain so far
 _SELDOM_S = 0.99  # at most that, and always if its face would probably be too small
 _SHRINK = 0.85  # a face that is followed may get this much smaller than a new one must be
