@@ -58,6 +58,7 @@ def test_visits_need_no_target_and_flickers_are_not_visits():
         play((1,), (0.5, Someone(7, -4, 14, 0)), (2, AWAY), (2,), (2, AWAY)), Config()
     )
     (visit,), (summary,) = of(Visit, events), of(Summary, events)
+    assert summary.judged_s == 0 < summary.observed_s  # or a report would say that nobody looked
     assert (visit.id, visit.dwell_s, visit.attention_s) == (1, 6, {})
     assert {point[:2] + point[3:] for point in visit.path} == {(0, 9, 90)}
     assert sum(point[2] for point in visit.path) == pytest.approx(6, abs=0.1)

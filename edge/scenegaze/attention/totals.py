@@ -22,6 +22,11 @@ class _Sums:
     attention_s: float = 0.0
 
 
+def _is_placed(name: str | None, placed: Mapping[str, object]) -> bool:
+    """Whether looks can be judged for this target or, with no name, for any."""
+    return name in placed if name else bool(placed)
+
+
 class Interval:
     """From `t` to the next multiple of `summary_s`, by the clock as it stood at `t`."""
 
@@ -56,7 +61,7 @@ class Interval:
                 continue
             sums.impressions += 1
             looks = [s for at, s in visit.attention_s.items() if name in (None, at)]
-            if looks or (visit.judged and (name in placed if name else placed)):
+            if looks or (visit.judged and _is_placed(name, placed)):
                 sums.judged += 1
             if looks:
                 sums.watchers += 1
@@ -80,7 +85,7 @@ class Interval:
                 target=name,
                 interval_s=round(end_t - self.t, 3),
                 observed_s=round(self._observed_s, 3),
-                judged_s=round(self._judged_s, 3) if name is None or name in floor_m else 0.0,
+                judged_s=round(self._judged_s, 3) if _is_placed(name, floor_m) else 0.0,
                 impressions=sums.impressions,
                 judged=sums.judged,
                 watchers=sums.watchers,
