@@ -138,7 +138,7 @@ def test_a_cameras_clock_may_go_back_freeze_or_jump(stamps):
 def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path, monkeypatch):
     """Ten times as quick as life."""
     monkeypatch.setattr(capture, "_READ_MS", 300)
-    camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED * 2), tmp_path, "word", gop=60)
+    camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED), tmp_path, "word", gop=30)
     try:
         camera.start()
         source = open_source(Config(source=f"rtsp://{USER}:word@{camera.address}"))
