@@ -1,5 +1,6 @@
 import fcntl
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from scenegaze_trainer.simulate import Street
 from scenegaze_trainer.transitions import build_motion
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")
