@@ -3,6 +3,7 @@
 import csv
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from board import LOGIN, STRANGER, blank_board
@@ -102,6 +103,11 @@ def test_a_week_with_the_broker_down_is_reported_whole(ssh, tmp_path):
     def pull():
         assert fleet("pull", "pi", "-F", ssh.config, "--out", out)["pi/door"]["ok"]
 
+    def stored(t):
+        when = utc_text(MONDAY + t).encode()
+        with suppress(FileNotFoundError):  # yesterday's file is being compressed
+            return any(when in path.read_bytes() for path in post.state.glob("events/*.jsonl"))
+
     for day in range(7):
         sinks, seq = Sinks(load_config(post.config, {}), live=True), 0
         for t in range(day * 86400, (day + 1) * 86400, 60):
@@ -109,9 +115,14 @@ def test_a_week_with_the_broker_down_is_reported_whole(ssh, tmp_path):
                 record.run, record.seq, record.site, record.camera = f"run{day}", seq, "s", "door"
                 sinks.send(record)
                 seq += 1
-            if day in (1, 4) and t % 86400 == 43200:
-                pull()
+            if t % 86400 == 43200:
+                # A camera never waits for the disk, and a day is more than the backlog holds.
+                wait_for(lambda t=t: stored(t))
+                if day in (1, 4):
+                    pull()
+        wait_for(lambda t=t: stored(t))
         wait_for(lambda sinks=sinks: "mqtt" in sinks.problems())
+        assert sinks.dropped()["events"] == 0
         sinks.close()
     pull()
     assert any((post.state / "events").glob("*.gz"))
