@@ -3,7 +3,6 @@
 A request is one word and a newline. The reply is msgpack, and ends with the connection.
 """
 
-import fcntl
 import os
 import socket
 import socketserver
@@ -55,7 +54,7 @@ class Picture(msgspec.Struct):
         return cls(jpeg, moment.size, moment.camera, moment.condition, moment.record, looking)
 
 
-class _Reply(msgspec.Struct, Generic[T]):
+class Reply(msgspec.Struct, Generic[T]):
     value: T | None = None
     error: str = ""
 
@@ -110,29 +109,15 @@ class Control:
                 raise ScenegazeError("the daemon does not answer; restart it") from None
         if not data:
             raise NotRunningError("the daemon is not running")
-        reply = unpack(data, _Reply[kind])  # type: ignore[valid-type]
+        reply = unpack(data, Reply[kind])  # type: ignore[valid-type]
         if reply.value is None:
             raise ScenegazeError(reply.error)
         return reply.value
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[bool]:
-    """Whether this process has the socket's place to itself. A kill frees it too."""
-    lock = os.open(path.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT, 0o660)
-    try:
-        held = False
-        with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = True
-        yield held
-    finally:
-        os.close(lock)
-
-
-@contextmanager
 def serve(path: Path, answers: Mapping[str, Callable[[], object]]) -> Iterator[None]:
-    """Answers each request on a thread of its own. The path must be `claimed`."""
+    """Answers each request on a thread of its own. No other daemon may hold the path."""
 
     class Handler(socketserver.StreamRequestHandler):
         timeout = 5
@@ -142,9 +127,9 @@ def serve(path: Path, answers: Mapping[str, Callable[[], object]]) -> Iterator[N
                 request = self.rfile.readline(64).decode(errors="replace").strip()
                 try:
                     require(request in answers, "this daemon is of another release; restart it")
-                    reply: _Reply[object] = _Reply(answers[request]())
+                    reply: Reply[object] = Reply(answers[request]())
                 except (ScenegazeError, OSError) as error:
-                    reply = _Reply(error=redact(describe_error(error)))
+                    reply = Reply(error=redact(describe_error(error)))
                 self.wfile.write(pack(reply))
 
     path.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ from scenegaze.daemon.reloading import Reloader, stamps_of
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.health import Status, temperature_c
 from scenegaze.kit import Kit, load_first_kit
+from scenegaze.locks import claimed
 from scenegaze.moment import Moment
 from scenegaze.secrets import redact
 from scenegaze.sources.choice import Source, open_source
@@ -100,15 +101,16 @@ def _claim(config: Config, path: Path | None, stack: ExitStack) -> Path | None:
     if not (config.state_dir or path):
         return None
     socket = places.control_path(config, path or Path())
+    lock = claimed(socket.with_suffix(".lock"), create=True)
     if config.state_dir:
         socket.parent.mkdir(0o700, parents=True, exist_ok=True)
-        held = stack.enter_context(control.claimed(socket))
+        held = stack.enter_context(lock)
         require(held, f"another daemon is using {config.state_dir}; stop it, or set another")
         return socket
     with suppress(OSError):  # a run needs no writable disk
         socket.parent.mkdir(0o700, exist_ok=True)
         # Several files may be run with one config at once; the first of them answers.
-        if places.is_private(socket.parent) and stack.enter_context(control.claimed(socket)):
+        if places.is_private(socket.parent) and stack.enter_context(lock):
             return socket
     return None
 

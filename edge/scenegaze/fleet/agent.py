@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
+from scenegaze.control import Reply
 from scenegaze.errors import ScenegazeError
 from scenegaze.fleet import fitting, messages, shelves, status, switch
 from scenegaze.fleet.cameras import Installed, find_cameras
 from scenegaze.fleet.failures import explain
-from scenegaze.fleet.messages import AnyRequest, Reply
+from scenegaze.fleet.messages import AnyRequest
 from scenegaze.packing import pack, unpack
 
 _BEAT_S = 0.5

@@ -10,10 +10,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Protocol, TypeVar, cast
 
+from scenegaze.control import Reply
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet import messages
 from scenegaze.fleet.cameras import Installed
-from scenegaze.fleet.messages import AnyRequest, Reply
+from scenegaze.fleet.messages import AnyRequest
 from scenegaze.packing import pack, unpack
 
 T = TypeVar("T")

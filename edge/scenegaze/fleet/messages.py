@@ -1,11 +1,12 @@
 """What a workstation and a board say to each other: msgpack, each message after its length.
 
 The board speaks first, with GREETING. While it works on a request it sends empty messages, so
-that silence means trouble. A request names its camera by the config's path on the board.
+that silence means trouble. A request names its camera by the config's path on the board, and is
+answered with a `control.Reply`.
 """
 
 import struct
-from typing import IO, Annotated, Generic, Literal, TypeVar
+from typing import IO, Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -15,8 +16,6 @@ from scenegaze.fleet.known_answers import Answers
 from scenegaze.health import Status
 from scenegaze.known_view import KnownView
 from scenegaze.view import View
-
-T = TypeVar("T")
 
 GREETING = b"scenegaze agent "
 PROTOCOL = b"1\n"
@@ -129,11 +128,6 @@ class Read(Request):
 
 
 AnyRequest = Survey | Look | Install | RollBack | Confirm | Report | Examine | List | Read
-
-
-class Reply(Struct, Generic[T]):
-    value: T | None = None
-    error: str = ""
 
 
 def framed(payload: bytes) -> bytes:

@@ -17,7 +17,7 @@ from scenegaze.fleet.link import Link
 from scenegaze.fleet.marks import mark
 from scenegaze.fleet.messages import Camera, File, Listing, Piece, Result
 from scenegaze.fleet.shelves import belongs
-from scenegaze.fleet.slots import locked
+from scenegaze.locks import locked
 from scenegaze.packing import sync_folder
 
 

@@ -15,7 +15,7 @@ from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.marks import mark
 from scenegaze.fleet.messages import PIECE_BYTES, File, Listing, Piece, Read, Shelf
-from scenegaze.fleet.slots import locked
+from scenegaze.locks import locked
 
 _STEM = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,150}"
 _NAMES = {

@@ -9,36 +9,16 @@ A trial ends with one rename of `.undo`, which takes no space. Whoever finds an 
 been left behind puts it back. The names are fixed, so kills leave no more than these.
 """
 
-import fcntl
 import os
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from scenegaze import places
 from scenegaze.bundle import Bundle, load_model
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import ScenegazeError
 from scenegaze.fine.model import FineModel
 from scenegaze.packing import sync_folder
-
-_LOCK_WAIT_S = 180.0
-
-
-@contextmanager
-def locked(folder: Path, wait_s: float = _LOCK_WAIT_S) -> Iterator[None]:
-    """The lock is on the folder itself: it needs no space, and ends with its holder."""
-    descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + wait_s
-    try:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            require(time.monotonic() < deadline, f"another command is using {folder}; try later")
-            time.sleep(0.05)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def load_if_good(path: Path | None) -> Bundle | FineModel | None:

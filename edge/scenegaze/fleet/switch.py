@@ -14,9 +14,10 @@ from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.failures import explain
 from scenegaze.fleet.fitting import Fit, fit, sight, view_of
 from scenegaze.fleet.messages import Result
-from scenegaze.fleet.slots import Slots, id_of, load_if_good, locked
+from scenegaze.fleet.slots import Slots, id_of, load_if_good
 from scenegaze.health import Status
 from scenegaze.kit import load_kit
+from scenegaze.locks import locked
 
 _TRIAL_FRAMES = 5
 _TRIAL_S = 20.0  # a camera that falls silent is reported as such well before this

@@ -1,13 +1,14 @@
 """JSON Lines in numbered files, under a cap. The clock has no say in their names or their lives."""
 
-import fcntl
 import logging
 import os
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
 from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError
+from scenegaze.errors import ScenegazeError, require
+from scenegaze.locks import claimed
 from scenegaze.packing import sync_folder
 from scenegaze.sinks.stream import Outlet
 
@@ -26,23 +27,21 @@ class NumberedFiles(Outlet):
         self._path: Path | None = None
         self._size = self._number = self._kept_bytes = 0
         self._mid_line = self._unsynced = self._has_deleted = False
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(folder, os.O_RDONLY)
-        except OSError as error:
-            raise ScenegazeError(f"{self.name}: {self.explain(error)}") from None
-        try:
-            if not os.access(folder, os.W_OK):
-                raise ScenegazeError(f"{folder} is read-only for this user; choose another folder")
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            raise ScenegazeError(
-                f"other records are being written to {folder}; give these a folder of their own"
-            ) from None
-        except ScenegazeError:
-            os.close(self._lock)
-            raise
+        with ExitStack() as stack:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                held = stack.enter_context(claimed(folder))
+            except OSError as error:
+                raise ScenegazeError(f"{self.name}: {self.explain(error)}") from None
+            require(
+                os.access(folder, os.W_OK),
+                f"{folder} is read-only for this user; choose another folder",
+            )
+            require(
+                held,
+                f"other records are being written to {folder}; give these a folder of their own",
+            )
+            self._lock = stack.pop_all()
 
     def write(self, data: bytes) -> int:
         if self._size and self._size + len(data) > self._file_bytes and not self._mid_line:
@@ -64,10 +63,8 @@ class NumberedFiles(Outlet):
         return count
 
     def close(self) -> None:
-        try:
+        with self._lock:
             self._finish()
-        finally:
-            os.close(self._lock)
 
     def explain(self, error: OSError) -> str:
         return f"cannot write to {self._folder} ({error.strerror}); check the path and the disk"
