@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from scenegaze import commands, logs
 from scenegaze.errors import ScenegazeError, describe_error
-from scenegaze.secrets import redact
+from scenegaze.redaction import redact
 
 _PARTS = ("fleet", "fine", "setup_page")
 
@@ -57,5 +57,5 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (ScenegazeError, OSError) as error:
-        print(f"scenegaze: error: {redact(describe_error(error))}", file=sys.stderr)
+        print(f"scenegaze: error: {describe_error(error)}", file=sys.stderr)
         return 1

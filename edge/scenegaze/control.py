@@ -22,7 +22,6 @@ from scenegaze.moment import Moment
 from scenegaze.packing import pack, unpack
 from scenegaze.places import is_shared
 from scenegaze.records import Condition, Frame
-from scenegaze.secrets import redact
 
 T = TypeVar("T")
 
@@ -129,7 +128,7 @@ def serve(path: Path, answers: Mapping[str, Callable[[], object]]) -> Iterator[N
                     require(request in answers, "this daemon is of another release; restart it")
                     reply: Reply[object] = Reply(answers[request]())
                 except (ScenegazeError, OSError) as error:
-                    reply = Reply(error=redact(describe_error(error)))
+                    reply = Reply(error=describe_error(error))
                 self.wfile.write(pack(reply))
 
     path.unlink(missing_ok=True)

@@ -1,6 +1,17 @@
 """The error that users see, and the array check behind most of them."""
 
+import errno
+
 import numpy as np
+
+from scenegaze.redaction import redact
+
+_REMEDIES = {
+    errno.ENOSPC: "free some space",
+    errno.EDQUOT: "free some space",
+    errno.EACCES: "check its owner; on a board, join the group scenegaze and log in again",
+    errno.EROFS: "check the card or disk, and mount it for writing",
+}
 
 
 class ScenegazeError(ValueError):
@@ -8,9 +19,11 @@ class ScenegazeError(ValueError):
 
 
 def describe_error(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}; check that path"
-    return str(error)
+    """The cause and any remedy, without passwords."""
+    if isinstance(error, OSError) and error.errno and (error.filename or error.errno in _REMEDIES):
+        where = f"{error.filename}: " if error.filename else ""
+        return redact(f"{where}{error.strerror}; {_REMEDIES.get(error.errno, 'check that path')}")
+    return redact(str(error))
 
 
 def require(condition: object, message: str) -> None:

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from scenegaze.secrets import redact
+from scenegaze.redaction import redact
 
 _BURST, _REFILL_S = 30, 60.0
 

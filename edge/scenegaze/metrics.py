@@ -13,7 +13,6 @@ import msgspec
 from scenegaze.errors import ScenegazeError
 from scenegaze.health import Status
 from scenegaze.records import Condition
-from scenegaze.secrets import redact
 from scenegaze.sinks.listening import listen_tcp
 from scenegaze.sinks.settings import MetricsConfig
 
@@ -83,10 +82,10 @@ def _answer(path: str, status: Status, max_age_s: float) -> tuple[HTTPStatus, st
     body = {
         "healthy": healthy,
         "state": status.state,
-        "detail": redact(status.detail),
+        "detail": status.detail,
         "frame_age_s": status.frame_age_s,
         "fps": status.fps,
-        "problems": {part: redact(text) for part, text in status.problems.items()},
+        "problems": status.problems,
     }
     code = HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE
     return code, "application/json", msgspec.json.encode(body) + b"\n"

@@ -1,25 +1,20 @@
-"""Passwords: taken from the environment or a file, and kept out of every message."""
+"""Passwords: taken from the environment or a file."""
 
 import os
 import re
+import shlex
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from scenegaze.errors import ScenegazeError
+from scenegaze.redaction import USER_INFO, hide, hide_passwords_in
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 # Only a value in quotes can have a comment after it, as a bare one may hold a #.
 _LINE = re.compile(
     r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(["'])?(.*?)(?(2)\2(?:[ \t]+#.*)?)[ \t]*$""", re.M
 )
-# Passwords as typed may hold @, / and #, so the last @ before a space ends one.
-_USER_INFO = re.compile(r"(?<=://)([^/:\s]*):(.*)@")
-_MISTYPED = re.compile(r"(?<=\w):[^\s/]\S*@")  # the same in an address whose :// is wrong
-_ASSIGNED = re.compile(r"""((?:pas\w*|ps?wd?|token|key|secret|auth)=)("[^"]*"|[^&\s]+)""", re.I)
 _IN_QUERY = re.compile(r"(?<==)\$\{\w+\}")
-_SHORTEST = 4  # a shorter password would blot out parts of ordinary words and numbers
-
-_hidden: set[str] = set()
 
 
 def expand(text: str, secrets_file: str | None) -> str:
@@ -42,33 +37,29 @@ def expand(text: str, secrets_file: str | None) -> str:
 
 
 def expand_source(source: str, secrets_file: str | None) -> str:
-    """Like `expand`, with a URL's password escaped so that any character may be in it."""
+    """Like `expand`, with each secret escaped so that any character may be in it."""
     if _REFERENCE.fullmatch(source):
         source = expand(source, secrets_file)
-    is_url = not source.lower().startswith("gst:")
-    if is_url and (typed := _USER_INFO.search(source)):
+    if not source.lower().startswith("gst:"):
+        return _expand_word(source, secrets_file)
+    try:
+        words = shlex.split(source.partition(":")[2])
+    except ValueError:
+        raise ScenegazeError("the gst: pipeline has a quotation mark that is not closed") from None
+    return "gst:" + shlex.join(_expand_word(word, secrets_file) for word in words)
+
+
+def _expand_word(word: str, secrets_file: str | None) -> str:
+    if typed := USER_INFO.search(word):
         user, password = (
             expand(part, secrets_file) if _REFERENCE.search(part) else unquote(part)
             for part in typed.groups()
         )
         hide(password)
         login = f"{quote(user, safe='')}:{quote(password, safe='')}@"
-        source = source[: typed.start()] + login + source[typed.end() :]
-    if is_url:
-        source = _IN_QUERY.sub(lambda name: quote(expand(name[0], secrets_file), safe=""), source)
-    source = expand(source, secrets_file)
-    for _, secret in _ASSIGNED.findall(source) + _USER_INFO.findall(source):
-        hide(secret.strip('"'))
-    return source
-
-
-def hide(secret: str) -> None:
-    if len(secret) >= _SHORTEST:
-        _hidden.update((secret, quote(secret, safe="")))
-
-
-def redact(text: str) -> str:
-    for secret in sorted(_hidden, key=len, reverse=True):
-        text = text.replace(secret, "***")
-    text = _MISTYPED.sub(":***@", _USER_INFO.sub(r"\1:***@", text))
-    return _ASSIGNED.sub(r"\1***", text)
+        word = word[: typed.start()] + login + word[typed.end() :]
+    start, mark, address = word.partition("://")
+    address = _IN_QUERY.sub(lambda name: quote(expand(name[0], secrets_file), safe=""), address)
+    word = expand(start + mark + address, secrets_file)
+    hide_passwords_in(word)
+    return word

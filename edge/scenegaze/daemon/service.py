@@ -19,7 +19,7 @@ from scenegaze.health import Status, temperature_c
 from scenegaze.kit import Kit, load_first_kit
 from scenegaze.locks import claimed
 from scenegaze.moment import Moment
-from scenegaze.secrets import redact
+from scenegaze.redaction import redact
 from scenegaze.sources.choice import Source, open_source
 from scenegaze.sources.live import LiveSource
 

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import IO, cast
 
 from scenegaze.control import Reply
-from scenegaze.errors import ScenegazeError
+from scenegaze.errors import ScenegazeError, describe_error
 from scenegaze.fleet import fitting, messages, shelves, status, switch
 from scenegaze.fleet.cameras import Installed, find_cameras
-from scenegaze.fleet.failures import explain
 from scenegaze.fleet.messages import AnyRequest
 from scenegaze.packing import pack, unpack
 
@@ -71,7 +70,7 @@ def _reply(payload: bytes, cameras: dict[str, Installed]) -> Reply[object]:
     try:
         return Reply(handle(unpack(payload, cast(type[AnyRequest], AnyRequest)), cameras))
     except (ScenegazeError, OSError) as error:
-        return Reply(error=explain(error))
+        return Reply(error=describe_error(error))
 
 
 def _send(out: IO[bytes], data: bytes) -> None:

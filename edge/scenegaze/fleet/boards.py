@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from scenegaze.errors import ScenegazeError
-from scenegaze.fleet.failures import explain
+from scenegaze.errors import ScenegazeError, describe_error
 from scenegaze.fleet.link import Link, LinkError, LocalLink, Ssh, SshLink
 from scenegaze.fleet.messages import Camera, Result, Survey
 
@@ -48,7 +47,7 @@ class Boards:
                     raise ScenegazeError("it has no cameras")
                 results.extend(job(link, cameras))
         except (ScenegazeError, OSError) as error:
-            results.append(Result(False, explain(error)))
+            results.append(Result(False, describe_error(error)))
         return [msgspec.structs.replace(result, host=host) for result in results]
 
 
@@ -62,7 +61,7 @@ def each(work: Callable[[Link, Camera], Result]) -> Job:
             except LinkError:
                 raise
             except (ScenegazeError, OSError) as error:
-                result = Result(False, explain(error))
+                result = Result(False, describe_error(error))
             yield msgspec.structs.replace(result, camera=camera.name)
 
     return job

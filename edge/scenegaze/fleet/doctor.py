@@ -16,17 +16,16 @@ import cv2
 from scenegaze import clock, places, recording
 from scenegaze.bundle import load_model
 from scenegaze.detect.choice import open_detector
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import ScenegazeError, describe_error, require
 from scenegaze.fleet import known_answers
 from scenegaze.fleet.cameras import Installed
-from scenegaze.fleet.failures import explain
 from scenegaze.fleet.fitting import fit, sight, view_of
 from scenegaze.fleet.messages import Check, Result
 from scenegaze.fleet.status import camera_trouble, not_running
 from scenegaze.health import Status
 from scenegaze.kit import load_kit
 from scenegaze.models import YUNET, model_folder
-from scenegaze.secrets import redact
+from scenegaze.redaction import redact
 from scenegaze.sources.address import is_live
 from scenegaze.sources.choice import connector, open_source
 from scenegaze.sources.live import LiveSource
@@ -38,7 +37,7 @@ def examine(camera: Installed) -> Result:
     try:
         exam = _Exam(camera)
     except (ScenegazeError, OSError) as error:
-        checks = [Check("config", "mend", explain(error))]
+        checks = [Check("config", "mend", describe_error(error))]
     else:
         parts = (exam.config, exam.daemon, exam.camera, exam.models, exam.bundle)
         checks = [_check(part) for part in (*parts, exam.clock, exam.disk, exam.broker)]
@@ -56,7 +55,7 @@ def _check(part: Callable[[], str]) -> Check:
     except _Note as note:
         return Check(part.__name__, "note", str(note))
     except (ScenegazeError, OSError) as error:
-        return Check(part.__name__, "mend", explain(error))
+        return Check(part.__name__, "mend", describe_error(error))
 
 
 class _Exam:
@@ -67,7 +66,7 @@ class _Exam:
         try:
             self._status = camera.status()
         except (ScenegazeError, OSError) as error:
-            self._unreachable = explain(error)
+            self._unreachable = describe_error(error)
 
     def _require_no_problem(self, *parts: str) -> None:
         problems = self._status.problems if self._status else {}
@@ -137,7 +136,7 @@ class _Exam:
             if not self._status:
                 load_kit(self._config)
         except (ScenegazeError, OSError) as error:
-            raise ScenegazeError(f"{explain(error)}; then {remedy}") from None
+            raise ScenegazeError(f"{describe_error(error)}; then {remedy}") from None
         fit(view_of(bundle), sight(self._camera, self._status))
         return f"{bundle.id} loads and runs"
 

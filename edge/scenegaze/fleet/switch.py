@@ -8,10 +8,9 @@ from pathlib import Path
 from scenegaze import places
 from scenegaze.bundle import Bundle
 from scenegaze.control import NotRunningError
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import ScenegazeError, describe_error, require
 from scenegaze.fleet import known_answers
 from scenegaze.fleet.cameras import Installed
-from scenegaze.fleet.failures import explain
 from scenegaze.fleet.fitting import Fit, fit, sight, view_of
 from scenegaze.fleet.messages import Result
 from scenegaze.fleet.slots import Slots, id_of, load_if_good
@@ -117,7 +116,7 @@ def _trial(camera: Installed, slots: Slots, bundle: bytes | Path, keep_old: bool
             _nudge(camera)
         kept = id_of(slots.current) or "no bundle"
         outcome = f"rolled back to {kept}" if switched else f"still has {kept}"
-        raise ScenegazeError(f"{explain(error)} ({outcome})") from None
+        raise ScenegazeError(f"{describe_error(error)} ({outcome})") from None
 
 
 def _nudge(camera: Installed) -> str | None:

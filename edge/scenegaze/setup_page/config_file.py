@@ -17,7 +17,7 @@ from scenegaze.config import Config, load_config, parse_config
 from scenegaze.config_text import convert
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.packing import write_atomically
-from scenegaze.secrets import redact
+from scenegaze.redaction import redact
 from scenegaze.setup_page.rewriting import Edit, rewrite
 from scenegaze.sources.address import is_live
 

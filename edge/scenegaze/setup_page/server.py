@@ -15,7 +15,6 @@ import msgspec
 
 from scenegaze.config import MAX_BYTES
 from scenegaze.errors import ScenegazeError, describe_error
-from scenegaze.secrets import redact
 from scenegaze.setup_page.config_file import Drawing, EditedMeanwhileError
 from scenegaze.setup_page.studio import Answer, Studio
 
@@ -111,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         except (ScenegazeError, OSError, msgspec.DecodeError, UnicodeError) as error:
             edited = isinstance(error, EditedMeanwhileError)
             status = HTTPStatus.CONFLICT if edited else HTTPStatus.UNPROCESSABLE_ENTITY
-            return status, {"error": redact(describe_error(error))}
+            return status, {"error": describe_error(error)}
 
     def _save(self) -> Answer:
         length = self.headers.get("Content-Length", "")

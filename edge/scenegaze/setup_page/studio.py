@@ -12,9 +12,8 @@ from scenegaze import places
 from scenegaze.attention.targets import Targets
 from scenegaze.config import Config
 from scenegaze.control import Control, NotRunningError, Picture
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.errors import ScenegazeError, describe_error, require
 from scenegaze.overlay import cone
-from scenegaze.secrets import redact
 from scenegaze.setup_page.config_file import ConfigFile, Drawing
 from scenegaze.setup_page.floor_grid import floor_grid
 from scenegaze.setup_page.preview import Preview
@@ -128,7 +127,7 @@ class Studio:
             except NotRunningError:
                 pass
             except (ScenegazeError, OSError) as error:
-                warnings.append(redact(str(error)))
+                warnings.append(describe_error(error))
         if latest:
             warnings += Targets(config.target, latest.camera, latest.size).problems.values()
         return {"drawing": Drawing.of(config), "applied": applied, "warnings": warnings}

@@ -4,7 +4,7 @@ import logging
 
 from scenegaze.config import Config
 from scenegaze.records import Record
-from scenegaze.secrets import redact
+from scenegaze.redaction import redact
 
 log = logging.getLogger(__name__)
 

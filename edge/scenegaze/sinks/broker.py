@@ -10,7 +10,8 @@ import msgspec
 
 from scenegaze.config import Config
 from scenegaze.errors import ScenegazeError, require
-from scenegaze.secrets import expand, hide
+from scenegaze.redaction import hide
+from scenegaze.secrets import expand
 from scenegaze.sinks.settings import MqttConfig
 
 try:

@@ -39,10 +39,7 @@ def argus_feed(source: str, wanted: CaptureConfig) -> Feed:
 
 
 def gst_feed(source: str, wanted: CaptureConfig) -> Feed:
-    try:
-        words = shlex.split(source.partition(":")[2])
-    except ValueError:
-        raise ScenegazeError("has a quotation mark that is not closed") from None
+    words = shlex.split(source.partition(":")[2])
     return _gstreamer([*words, "!", "videoconvert", "!", "videoscale"], wanted)
 
 

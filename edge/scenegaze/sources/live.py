@@ -11,7 +11,7 @@ from contextlib import closing
 import numpy as np
 
 from scenegaze.errors import describe_error, require
-from scenegaze.secrets import redact
+from scenegaze.redaction import redact
 from scenegaze.sources.capture import Feed
 from scenegaze.sources.limits import require_size
 
@@ -82,7 +82,7 @@ class LiveSource:
                 with closing(self._connect()) as feed:
                     self._follow(feed)
             except Exception as error:  # whatever a driver raises, the camera is tried again
-                self.problem = redact(f"{self.name} {describe_error(error)}")
+                self.problem = f"{self.name} {describe_error(error)}"
                 if self._t > before_t:
                     retry_s, said, self.reconnects = _RETRY_S[0], "", self.reconnects + 1
                 if self.problem != said and self._is_wanted():
