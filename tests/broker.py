@@ -2,14 +2,13 @@
 
 import getpass
 import json
-import socket
 import subprocess
 from contextlib import contextmanager
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from builders import free_port, needs, wait_for
+from builders import free_port, listens, needs, wait_for
 
 
 class Broker:
@@ -17,6 +16,7 @@ class Broker:
 
     def __init__(self, folder, guard=""):
         self.port, self.guarded_port, self.process = free_port(), free_port(), None
+        self._ports = [self.port, self.guarded_port] if guard else [self.port]
         self._config = folder / "mosquitto.conf"
         self._config.write_text(
             f"user {getpass.getuser()}\nper_listener_settings true\nmax_queued_messages 0\n"
@@ -27,12 +27,8 @@ class Broker:
     def start(self):
         argv = [needs("mosquitto"), "-c", self._config]
         self.process = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
-        wait_for(self._answers)
+        wait_for(lambda: all(map(listens, self._ports)))
         return self
-
-    def _answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def kill(self, *_):
         if self.process:

@@ -21,6 +21,9 @@ from scenegaze.forest import Forest
 from scenegaze.records import Frame
 from scenegaze_trainer.paper import random_tests
 
+MAIN = ["-m", "scenegaze"]
+_held_ports = []
+
 
 def unavailable(reason):
     """Skips on a user's machine. CI has everything, so there it fails."""
@@ -34,8 +37,24 @@ def needs(program):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """It refuses connections until a server listens on it, and is never given to anyone else.
+
+    Linux hands out no port that is bound, yet lets a server with SO_REUSEADDR share it.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        _held_ports.append(holder)
+    else:
+        holder.close()
+    return port
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_for(condition, seconds=60):
@@ -48,7 +67,7 @@ def wait_for(condition, seconds=60):
 
 
 def argv(*arguments):
-    return [sys.executable, "-m", "scenegaze", *map(str, arguments)]
+    return [sys.executable, *MAIN, *map(str, arguments)]
 
 
 def command(*arguments, **options):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from builders import cartoon_tracks, command, unavailable
+from patience import be_patient
 from scenegaze.priors import Priors
 from scenegaze_trainer.simulate import Street
 from scenegaze_trainer.transitions import build_motion
@@ -20,6 +21,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True, scope="session")
 def _no_users_models(tmp_path_factory):
     os.environ["SCENEGAZE_MODEL_DIR"] = str(tmp_path_factory.mktemp("no-models"))
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    be_patient(monkeypatch)
 
 
 @pytest.fixture(scope="session")

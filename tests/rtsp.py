@@ -1,10 +1,9 @@
 """A real RTSP camera on loopback: mediamtx, and FFmpeg publishing a clip to it."""
 
 import json
-import socket
 import subprocess
 
-from builders import free_port, needs, wait_for
+from builders import free_port, listens, needs, wait_for
 
 USER = "viewer"
 
@@ -25,16 +24,13 @@ class RtspCamera:
         settings = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
         settings |= {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"]}
         settings |= {"logLevel": "error", "authInternalUsers": users, "paths": {"cam": {}}}
+        settings |= {"readTimeout": "10m", "writeTimeout": "10m"}  # FFmpeg does not come back
         self._config.write_text(json.dumps(settings))
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
     def start(self):
         server, ffmpeg = self._programs
         self.processes.append(subprocess.Popen([server, self._config], cwd=self._config.parent))
-        wait_for(self._listens)
+        wait_for(lambda: listens(self._port))
         send = "-c", "copy", "-rtsp_transport", "tcp", "-f", "rtsp", f"rtsp://{self.address}"
         loop = "-nostdin", "-v", "fatal", "-re", "-stream_loop", "-1", "-i", self._clip
         self.processes.append(subprocess.Popen([ffmpeg, *loop, *send]))

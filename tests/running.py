@@ -90,18 +90,23 @@ class Daemon:
     def of(self, kind):
         return [record for record in self.records if record["type"] == kind]
 
-    def until(self, condition, seconds=60):
+    def until(self, condition):
         def check():
             assert self.process.poll() is None, "".join(self.said)
             return condition()
 
-        return wait_for(check, seconds)
+        return wait_for(check)
 
     def frames(self, count):
         """The next `count` frame records."""
         before = len(self.of("frame"))
         self.until(lambda: len(self.of("frame")) >= before + count)
         return self.of("frame")[before : before + count]
+
+    def fresh_frame(self):
+        """The record of a frame that was taken after this call, however far `records` lags."""
+        taken = self.control.status().frames
+        return self.until(lambda: [r for r in self.of("frame") if r["frame"] >= taken])[-1]
 
     def reaches(self, state):
         self.until(lambda: [r["state"] for r in self.of("state")[-1:]] == [state])
@@ -110,7 +115,7 @@ class Daemon:
         """SIGTERM. Returns the exit status."""
         self.process.send_signal(signal.SIGTERM)
         try:
-            return self.process.wait(30)
+            return self.process.wait(60)
         finally:
             self.process.kill()
             for reader in self._readers:

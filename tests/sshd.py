@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from builders import free_port, needs, wait_for
+from builders import free_port, listens, needs, wait_for
 
 
 @dataclass
@@ -45,11 +44,6 @@ class Server:
         self.add_host(name, f"SetEnv SCENEGAZE_CONFIG={configs}", *lines)
 
 
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @contextmanager
 def sshd(user=None, programs=Path(sys.executable).parent, wrap=lambda *argv: argv):
     """`programs` is the folder in which a login finds scenegaze."""
@@ -75,7 +69,7 @@ def sshd(user=None, programs=Path(sys.executable).parent, wrap=lambda *argv: arg
         argv = wrap(program, "-D", "-E", f"{name}/log", "-f", f"{name}/sshd_config")
         with subprocess.Popen(argv) as process:
             try:
-                wait_for(lambda: process.poll() is not None or _listens(server.port))
+                wait_for(lambda: process.poll() is not None or listens(server.port))
                 assert process.poll() is None, Path(name, "log").read_text()
                 yield server
             finally:
