@@ -182,6 +182,7 @@ def test_night_is_reported_and_lowers_confidence(street, tmp_path):
     assert max(p["confidence"] or 0 for p in people(found, 10, 12)) > 0.5
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_night_can_be_asked_about_restarted_in_and_read_back(street, tmp_path):
     frames = [infrared(cv2.resize(f, (480, 270))) for f in frames_of(street / "short.mp4")[:60]]
     command("collect", write_video(tmp_path / "v.mp4", frames), "--out", tmp_path / "r")
@@ -193,11 +194,13 @@ def test_a_night_can_be_asked_about_restarted_in_and_read_back(street, tmp_path)
         with Daemon(config) as daemon:
             daemon.reaches("grey")
             assert daemon.until(lambda: daemon.control.status().view).grey is True
+            daemon.until((tmp_path / "state/view").exists)
     watch = ViewWatch(tmp_path / "state/view")
     watch.use(None)
     assert watch.settled and watch.condition == "ok"
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_live_camera_of_another_shape_or_aim_waits_to_be_confirmed(street, tmp_path):
     frames = [cv2.resize(f, (480, 270)) for f in frames_of(street / "short.mp4")]
     with HttpCamera(frames) as camera:
@@ -207,6 +210,7 @@ def test_a_live_camera_of_another_shape_or_aim_waits_to_be_confirmed(street, tmp
         )
         with Daemon(config) as daemon:
             daemon.reaches("ok")
+            daemon.until((tmp_path / "state/view").exists)
             daemon.frames(10)
             camera.change = turned(0.05)
             daemon.reaches("moved")
@@ -217,6 +221,7 @@ def test_a_live_camera_of_another_shape_or_aim_waits_to_be_confirmed(street, tmp
         camera.change = turned(0.05)
         with Daemon(config) as daemon:
             daemon.reaches("moved")
+            daemon.until(lambda: daemon.control.status().view)
             assert daemon.control.confirm().state == "ok"
             daemon.until(lambda: any(p["yaw_deg"] for p in daemon.frames(1)[0]["people"]))
             assert daemon.control.status().state == "ok"

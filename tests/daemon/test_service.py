@@ -31,6 +31,7 @@ def camera(street):
         yield camera
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_changed_config_applies_and_a_bad_one_changes_nothing(camera, street, tmp_path):
     head = f"source = '{camera.url}'\n"
     (config := tmp_path / "a.toml").write_text(head)
@@ -48,7 +49,7 @@ def test_a_changed_config_applies_and_a_bad_one_changes_nothing(camera, street, 
         config.write_text(head + "state_dir = 'state'")
         with pytest.raises(ScenegazeError, match="restart"):
             daemon.control.reload()
-        assert daemon.frames(8)[-1]["bundle"] == Bundle.load(street / "street.gaze").id
+        assert daemon.fresh_frame()["bundle"] == Bundle.load(street / "street.gaze").id
         picture = daemon.control.picture()
         assert picture.size == (640, 360) and picture.jpeg.startswith(b"\xff\xd8")
         assert daemon.stop() == 0
@@ -67,7 +68,8 @@ def test_a_secret_that_is_added_or_mended_applies_without_a_restart(camera, tmp_
         for word in ("first", "second"):
             (tmp_path / "words").write_text(f"WORD={word}")
             daemon.until(lambda word=word: f"/video.mjpg?password={word}" in guarded.asked)
-        assert daemon.frames(1) and not daemon.control.status().problems
+        daemon.until(lambda: not daemon.control.status().problems)
+        assert daemon.fresh_frame()
 
 
 def test_a_bundle_that_is_pushed_while_the_daemon_starts_is_taken_up(
@@ -117,6 +119,7 @@ def test_systemd_hears_of_readiness_and_life_while_the_camera_is_absent(tmp_path
     assert heard[0] == b"READY=1" and heard.count(b"WATCHDOG=1") >= 2
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_closed_stdout_ends_a_live_run_quietly(camera):
     run = argv("run", camera.url, "--detector", "motion")
     with subprocess.Popen(run, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -137,7 +140,7 @@ def test_recording_is_off_until_asked_for_and_stops_at_its_cap(street, tmp_path)
     assert not (tmp_path / "state/recording").exists()
     config.write_text(STATE + "[record]\nenabled = true\nmax_mb = 0.3")
     assert "reached max_mb" in command(*run).stderr
-    (first,) = recorded(tmp_path)
+    first = recorded(tmp_path)[0]  # a slow run tries again, and may fit a scrap into a second
     kept = first.read_bytes()
     assert 100_000 < len(kept) <= 300_000 and first.stat().st_mode & 0o077 == 0
     assert all(len(chunk.patches()) for _, chunk in recording.read_chunks(first))

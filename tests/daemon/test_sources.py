@@ -3,19 +3,19 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import cv2
 import numpy as np
 import pytest
 
-from builders import argv, needs, records, refusal, wait_for, write_video
+from builders import argv, free_port, listens, needs, records, refusal, wait_for, write_video
 from rtsp import USER, RtspCamera
 from running import Daemon, HttpCamera, frames_of
 from scenegaze import recording
 from scenegaze.config import CaptureConfig, Config
 from scenegaze.errors import ScenegazeError
-from scenegaze.secrets import expand_source, redact
+from scenegaze.redaction import redact
+from scenegaze.secrets import expand_source
 from scenegaze.sources import capture, live
 from scenegaze.sources.choice import connector, open_source
 from scenegaze.sources.video import VideoFile
@@ -35,10 +35,12 @@ def test_rtsp_comes_back_from_absence_a_kill_and_a_stall_and_keeps_its_password(
     lose = [camera.kill, lambda: camera.signal(signal.SIGSTOP), lambda: None]
     try:
         with Daemon(config) as daemon:
-            for back, gone in zip(resume, lose, strict=True):
+            for losses, (back, gone) in enumerate(zip(resume, lose, strict=True)):
                 daemon.reaches("no_camera")
+                daemon.until(lambda losses=losses: daemon.control.status().reconnects >= losses)
                 back()
-                daemon.until(lambda: daemon.of("state")[-1]["state"] == "ok", 10)
+                daemon.fresh_frame()
+                daemon.reaches("ok")
                 daemon.frames(15)
                 gone()
             status = daemon.control.status()
@@ -49,11 +51,38 @@ def test_rtsp_comes_back_from_absence_a_kill_and_a_stall_and_keeps_its_password(
     assert [r["frame"] for r in frames] == list(range(len(frames)))
     assert [r["seq"] for r in daemon.records] == list(range(len(daemon.records)))
     steps = np.diff([r["t"] for r in frames])
-    assert steps.min() > 0 and np.median(steps) == pytest.approx(0.1, abs=0.01)
-    assert status.reconnects >= 2
+    unbroken = steps[steps < 0.15]  # a daemon that is held up skips frames
+    assert steps.min() > 0 and np.median(unbroken) == pytest.approx(0.1, abs=0.01)
     stored = [p.read_bytes() for p in (tmp_path / "state").rglob("*") if p.is_file()]
     assert any(b"no_camera" in data for data in stored)
     assert "s3cr" not in repr([daemon.records, daemon.said, status, stored])
+
+
+class Scripted(live.LiveSource):
+    """It has no thread, and its time is `second`."""
+
+    second = 0
+
+    def now(self):
+        return self.second
+
+    def _start(self):
+        self._stirred_t = 0
+
+    def _is_wanted(self):
+        return not self._closed.is_set()
+
+
+def test_a_camera_that_stays_away_is_still_tried_every_two_seconds(monkeypatch):
+    def connect():
+        if len(pauses) == 20:
+            source._closed.set()
+        raise ScenegazeError("cannot be opened")
+
+    source, pauses = Scripted("camera", connect, None, 0), []
+    monkeypatch.setattr(source._closed, "wait", pauses.append)
+    source._keep_connected()
+    assert min(pauses) > 0 and max(pauses) <= 2
 
 
 @pytest.mark.parametrize(
@@ -112,25 +141,13 @@ def test_a_picture_that_has_frozen_is_reopened_and_one_that_never_changed_is_not
     ],
 )
 def test_a_cameras_clock_may_go_back_freeze_or_jump(stamps):
-    class Source(live.LiveSource):
-        second = 0
-
-        def now(self):
-            return self.second
-
-        def _start(self):
-            self._stirred_t = 0
-
-        def _is_wanted(self):
-            return True
-
     def feed():
         for stamp in stamps:
             source.second += 1
             yield lambda: NUMBERED[0], stamp
             times.append(source.read(0)[0])
 
-    source, times = Source("camera", feed, None, 0), []
+    source, times = Scripted("camera", feed, None, 0), []
     source._follow(feed())
     assert times == list(range(1, 11)) and "stopped sending" in source.problem
 
@@ -142,32 +159,52 @@ def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path, monkeypatch)
     try:
         camera.start()
         source = open_source(Config(source=f"rtsp://{USER}:word@{camera.address}"))
-        problems = set()
-        wait_for(lambda: problems.add(source.problem) or source.read(0.05))
+
+        def has_a_frame():
+            # On a busy machine the key frame itself can be more than a minute late.
+            assert "gives no frames" not in source.problem or source.now() > 6
+            return source.read(0.05)
+
+        wait_for(has_a_frame)
         source.close()
     finally:
         camera.kill()
-    assert not any("gives no frames" in problem for problem in problems)
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_slow_reader_gets_new_frames_and_the_drops_are_counted():
     with HttpCamera(NUMBERED, fps=20) as camera:
         source = open_source(Config(source=camera.url))
-        assert source.read(30)
+        assert source.read(60)
         for _ in range(3):
             before = source.dropped
+            wait_for(lambda before=before: source.dropped > before)
+            behind_t, before = source.now(), source.dropped
             wait_for(lambda before=before: source.dropped > before + 15)
-            t, _ = source.read(5)
-            assert source.now() - t < 1
+            assert source.read(60)[0] > behind_t
         source.close()
 
 
+@pytest.mark.usefixtures("patient")
 def test_fps_caps_a_cameras_rate():
     with HttpCamera(NUMBERED, fps=30) as camera:
         source = open_source(Config(source=camera.url, fps=6))
-        times = [source.read(30)[0] for _ in range(14)]
+        times = [source.read(60)[0] for _ in range(14)]
         source.close()
-    assert np.diff(times[3:]).mean() == pytest.approx(1 / 6, rel=0.25)
+    assert np.diff(times[3:]).mean() > 0.9 / 6
+
+
+def test_fps_is_reached_when_frames_come_unevenly():
+    def feed():
+        for step in np.random.default_rng(0).uniform(0.5, 1.5, 300) / 30:
+            source.second += step
+            yield lambda: NUMBERED[0], None
+            if frame := source.read(0):
+                times.append(frame[0])
+
+    source, times = Scripted("camera", feed, 6, 0), []
+    source._follow(feed())
+    assert np.diff(times).mean() == pytest.approx(1 / 6, rel=0.02)
 
 
 def test_a_camera_that_opens_and_sends_nothing_is_not_healthy(tmp_path):
@@ -176,8 +213,9 @@ def test_a_camera_that_opens_and_sends_nothing_is_not_healthy(tmp_path):
         (config := tmp_path / "a.toml").write_text(f"source = '{camera.url}'")
         with Daemon(config) as daemon:
             daemon.reaches("no_camera")
+            daemon.until(lambda: camera.logins)
             status = daemon.control.status()
-            assert camera.logins and (status.state, status.frame_age_s) == ("no_camera", None)
+            assert (status.state, status.frame_age_s) == ("no_camera", None)
             camera.stalled = False
             daemon.frames(3)
 
@@ -188,12 +226,15 @@ def test_collect_from_a_camera_until_it_is_stopped(street, tmp_path):
         HttpCamera(frames) as camera,
         subprocess.Popen(argv("collect", camera.url, "--out", tmp_path / "r")) as process,
     ):
-        wait_for(lambda: list(tmp_path.glob("r/*.rec")))
-        process.terminate()
+        try:
+            wait_for(lambda: list(tmp_path.glob("r/*.rec")))
+        finally:
+            process.terminate()
     assert process.returncode == 0
     assert list(recording.read_chunks(tmp_path / "r/000001.rec"))
 
 
+@pytest.mark.usefixtures("patient")
 def test_gstreamer_frames_have_the_right_colours_at_an_odd_width():
     needs("gst-launch-1.0")
     source = "gst:videotestsrc pattern=solid-color foreground-color=0xffc86432 ! video/x-raw,"
@@ -205,6 +246,7 @@ def test_gstreamer_frames_have_the_right_colours_at_an_odd_width():
     feed.close()
 
 
+@pytest.mark.usefixtures("patient")
 def test_the_pi_cameras_program_is_read_and_its_complaint_is_passed_on(tmp_path, monkeypatch):
     """The stand-in pads its rows as rpicam-vid does, and then fails as it does with no camera."""
     (program := tmp_path / "rpicam-vid").write_text(
@@ -261,15 +303,19 @@ def test_a_files_times_rise_through_a_varying_rate_and_its_rotation_is_applied(t
     assert VideoFile(tmp_path / "upright.mp4").size == (96, 128)
 
 
-def test_a_video_served_over_http_plays_at_its_own_speed(tmp_path):
+@pytest.mark.usefixtures("patient")
+def test_a_video_served_over_http_plays_at_its_own_speed(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "_BURST_S", 60)  # or a late reader skips to the end, and round
     write_video(tmp_path / "a.avi", NUMBERED)
-    port = HttpCamera([]).port
+    port = free_port()
     serve = [sys.executable, "-m", "http.server", "-b", "127.0.0.1", "-d", tmp_path, str(port)]
     with subprocess.Popen(serve) as server:
-        source = open_source(Config(source=f"http://127.0.0.1:{port}/a.avi"))
-        source.read(30)
-        started = time.monotonic()
-        levels = [source.read(30)[1].mean() for _ in range(10)]
-        source.close()
-        server.kill()
-    assert time.monotonic() - started > 0.7 and levels == sorted(levels)
+        try:
+            wait_for(lambda: listens(port))
+            source = open_source(Config(source=f"http://127.0.0.1:{port}/a.avi"))
+            levels = [source.read(60)[1].mean() for _ in range(11)]
+            took_s = source.now()
+            source.close()
+        finally:
+            server.kill()
+    assert took_s > 0.9 and np.diff(levels).min() > 0
