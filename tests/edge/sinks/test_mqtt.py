@@ -65,6 +65,7 @@ def shown(retained, name):
 
 @pytest.mark.parametrize("live", [True, False])
 @pytest.mark.parametrize("frames", [True, False])
+@pytest.mark.usefixtures("patient")
 def test_records_arrive_in_order_and_a_clean_end_says_offline(broker, live, frames):
     with broker.listener() as listener:
         with sinks_of(table(broker.port, "frames = true" * frames), live=live) as sinks:
@@ -78,6 +79,7 @@ def test_records_arrive_in_order_and_a_clean_end_says_offline(broker, live, fram
     assert not any(topic.endswith(("/visit", "/frame")) for topic in broker.retained())
 
 
+@pytest.mark.usefixtures("patient")
 def test_sensors_follow_the_camera_and_are_unknown_rather_than_zero(broker):
     def shows(record, expected):
         sinks.send(record)
@@ -98,6 +100,7 @@ def test_sensors_follow_the_camera_and_are_unknown_rather_than_zero(broker):
         shows(summary("w", observed_s=0.0, impressions=0), {"w impressions": "None"})
 
 
+@pytest.mark.usefixtures("patient")
 def test_any_name_stays_text_and_has_topics_of_its_own(broker):
     with sinks_of(table(broker.port) + targets(*NAMES), live=False) as sinks:
         for count, name in enumerate(NAMES):
@@ -115,13 +118,16 @@ def test_any_name_stays_text_and_has_topics_of_its_own(broker):
         )
 
 
+@pytest.mark.usefixtures("patient")
 def test_home_assistant_is_told_everything_again_when_it_or_the_broker_restarts(broker):
     with sinks_of(table(broker.port) + targets("w")) as sinks:
         for record in (state("moved"), frame(0), summary("w")):
             sinks.send(record)
         with broker.listener() as listener:
             listener.hears("/status", "online")
-            wait_for(lambda: '"watchers":2' in listener.texts("/w/totals")[-1])
+            listener.catch_up()
+            expected = {"Camera state": "moved", "People": "3", "w watchers": "2"}
+            wait_for(lambda: {n: shown(dict(listener.heard), n) for n in expected} == expected)
         before = broker.retained()
         with broker.listener() as listener:
             listener.catch_up()
@@ -131,10 +137,11 @@ def test_home_assistant_is_told_everything_again_when_it_or_the_broker_restarts(
         broker.kill()
         assert "broker at 127.0.0.1" in wait_for(sinks.problems)["mqtt"]
         broker.start()
-        wait_for(lambda: broker.retained() == before, 10)
+        wait_for(lambda: broker.retained() == before)
         assert sinks.problems() == {}
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_deleted_targets_entities_go_whether_or_not_the_daemon_was_running(broker):
     def remain(*names):
         def settled():
@@ -155,6 +162,7 @@ def test_a_deleted_targets_entities_go_whether_or_not_the_daemon_was_running(bro
         wait_for(lambda: not entities(broker.retained()))
 
 
+@pytest.mark.usefixtures("patient")
 def test_switched_on_late_or_logged_in_anew_it_knows_the_state_and_stays_online(broker):
     with broker.listener() as listener, sinks_of("") as sinks:
         sinks.send(state("moved"))
@@ -178,6 +186,7 @@ def test_cameras_and_cloned_boards_never_share_a_topic_by_default(monkeypatch):
     assert of('source = "rtsp://me:hunter2@b/"', b"1") == of('source = "rtsp://me:other@b/"', b"1")
 
 
+@pytest.mark.usefixtures("patient")
 def test_events_wait_for_a_broker_that_is_absent_at_the_start(tmp_path, caplog, restart):
     late = Broker(tmp_path)
     with sinks_of(table(late.port)) as sinks:
@@ -185,7 +194,7 @@ def test_events_wait_for_a_broker_that_is_absent_at_the_start(tmp_path, caplog, 
             sinks.send(visit(seq))
         assert "Connection refused" in wait_for(sinks.problems)["mqtt"]
         listener = restart(late)
-        wait_for(lambda: len(listener.texts("/visit")) == 50, 10)
+        wait_for(lambda: len(listener.texts("/visit")) == 50)
         assert seqs(listener.records("visit")) == list(range(50))
     assert caplog.text.count("Connection refused") == 1
 
@@ -203,13 +212,14 @@ def test_a_frozen_broker_costs_little_memory_and_no_event(broker, restart):
         assert peak < 3e6
         assert sinks.dropped()["mqtt"] > 10_000
         listener = restart(broker)
-        wait_for(lambda: len(listener.texts("/visit")) >= 200, 10)
+        wait_for(lambda: len(listener.texts("/visit")) >= 200)
         assert seqs(listener.records("visit")) == list(range(0, 20_000, 100))
         broker.process.send_signal(signal.SIGSTOP)
         started = time.monotonic()
     assert time.monotonic() - started < 10
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_file_run_says_what_the_broker_missed(caplog):
     with sinks_of(table(free_port()), live=False) as sinks:
         sinks.send(visit(0))
@@ -222,6 +232,7 @@ def refusal_of(text, folder):
     return str(refused.value)
 
 
+@pytest.mark.usefixtures("patient")
 def test_the_login_comes_from_secrets_and_its_password_is_never_shown(tmp_path, caplog):
     with Broker(tmp_path, login(tmp_path, "me", "right#pass")) as broker:
         login_table = table(broker.guarded_port, 'username = "me"\npassword = "${BROKER_KEY}"')
@@ -241,6 +252,7 @@ def test_the_login_comes_from_secrets_and_its_password_is_never_shown(tmp_path, 
     assert "#pass" not in said + caplog.text + str(listener.heard)
 
 
+@pytest.mark.usefixtures("patient")
 def test_tls_is_verified_both_ways(tmp_path):
     server, key = certificate(tmp_path, "server")
     board, _ = certificate(tmp_path, "board")

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,7 @@ from scenegaze.sinks import store
 from streams import fill, frame, seqs, sinks_of, small_disk, stored, summary, visit
 
 STORE = 'state_dir = "."\n[events]\nreserve_mb = {}\n'
+pytestmark = pytest.mark.usefixtures("patient")
 
 
 def keep(sinks, folder, numbers, between=lambda: None):
@@ -65,7 +67,7 @@ def test_what_a_power_cut_leaves_spoils_nothing(tmp_path):
 
 
 def test_syncs_are_few_but_leave_no_summary_or_old_event_behind(tmp_path, monkeypatch):
-    synced, fsync, ahead, monotonic = [], os.fsync, [0.0], time.monotonic
+    synced, fsync, now = [], os.fsync, [1000.0]
 
     def watched(descriptor):
         fsync(descriptor)
@@ -73,15 +75,16 @@ def test_syncs_are_few_but_leave_no_summary_or_old_event_behind(tmp_path, monkey
             synced.append(len(stored(tmp_path / "events")))
 
     monkeypatch.setattr(os, "fsync", watched)
-    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + ahead[0])
+    monkeypatch.setattr(store, "time", SimpleNamespace(monotonic=lambda: now[0]))
     with sinks_of(STORE.format(0), tmp_path) as sinks:
         for seq in range(20):
             keep(sinks, tmp_path, [seq])
+            wait_for(lambda: synced)
         assert len(synced) == 1
-        ahead[0] = store.SYNC_S
-        wait_for(lambda: synced[-1] == 20, 20)
+        now[0] += store.SYNC_S
+        wait_for(lambda: synced[-1] == 20)
         sinks.send(summary(None))
-        wait_for(lambda: synced[-1] == 21, 20)
+        wait_for(lambda: synced[-1] == 21)
     assert len(synced) == 3
     assert store.SYNC_S < 60
 

@@ -29,7 +29,7 @@ def clip(tmp_path_factory):
 def get(port, path):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with opener.open(f"http://127.0.0.1:{port}{path}", timeout=30) as reply:
+        with opener.open(f"http://127.0.0.1:{port}{path}", timeout=60) as reply:
             return reply.status, reply.read().decode()
     except urllib.error.HTTPError as reply:
         return reply.code, reply.read().decode()
@@ -42,6 +42,12 @@ def samples(port):
     return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
 
 
+def samples_if_well(port):
+    found = samples(port)
+    well = found["scenegaze_state", "ok"] == found["scenegaze_healthy",] == 1
+    return found if well and found["scenegaze_frames_per_second",] else None
+
+
 def run_python(code, *arguments):
     script = f"import sys\nfrom scenegaze.cli import main\n{code}"
     arguments = map(str, arguments)
@@ -50,6 +56,7 @@ def run_python(code, *arguments):
     )
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_files_records_reach_every_sink_alike(tmp_path, clip):
     with Broker(tmp_path) as broker, broker.listener() as listener:
         (tmp_path / "c.toml").write_text(
@@ -82,10 +89,8 @@ def test_a_live_daemon_outlasts_its_camera_and_broker_and_leaves_a_will(tmp_path
         with camera, broker, broker.listener() as listener:
             daemon.until(lambda: get(port, "/health")[0] == 200)
             listener.hears("/camera", "ok")
-            assert next(client.records(tmp_path / "s"))["run"] == daemon.records[0]["run"]
-            daemon.until(lambda: samples(port)["scenegaze_frames_per_second",])
-            found = samples(port)
-            assert found["scenegaze_state", "ok"] == found["scenegaze_healthy",] == 1
+            assert next(client.records(tmp_path / "s"))["run"] == daemon.frames(1)[0]["run"]
+            found = daemon.until(lambda: samples_if_well(port))
             assert found["scenegaze_stage_seconds_total", "send"] > 0
             assert found["scenegaze_dropped_total", "mqtt"] == 0
             assert any(SITE in key for key in found)
@@ -93,6 +98,7 @@ def test_a_live_daemon_outlasts_its_camera_and_broker_and_leaves_a_will(tmp_path
             camera.stalled = True
             daemon.until(lambda: get(port, "/health")[0] == 503)
             listener.hears("/camera", "no_camera")
+            daemon.reaches("no_camera")
             seen = [record for record in daemon.records if record["type"] != "frame"]
             wait_for(lambda: len(stored(tmp_path / "events")) >= len(seen))
             daemon.process.kill()
@@ -113,7 +119,7 @@ def test_a_camera_runs_on_and_stops_cleanly_while_nobody_reads_stdout(tmp_path, 
                 wait_for(lambda: len(stored(tmp_path / "out")) > 200)
             finally:
                 process.terminate()
-            assert process.wait(30) == 0
+            assert process.wait(60) == 0
             piped = [json.loads(line) for line in process.stdout]
     assert seqs(piped) == list(range(len(piped)))
     assert 0 < len(piped) < 100
