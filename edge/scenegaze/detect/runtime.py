@@ -24,6 +24,15 @@ _PROVIDERS = {
     "cpu": "CPUExecutionProvider",
 }
 
+# One block for all networks, of which only the pages that are used take memory. Their own arenas
+# grow in pieces, and the pieces that a larger input no longer fits in stay resident.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({"initial_chunk_size_bytes": 32 << 20}),
+)
+
 
 def installed(providers: Sequence[str]) -> list[str]:
     """Those of `providers` that this build of onnxruntime has."""
@@ -60,6 +69,7 @@ class Network:
         options.log_severity_level = 4
         options.enable_mem_pattern = bool(dimensions)  # it keeps a plan for every shape ever seen
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.use_env_allocators", "1")
         # One at a time: when the first of a list fails, onnxruntime skips straight to the CPU.
         for provider in installed(providers):
             wanted = [
