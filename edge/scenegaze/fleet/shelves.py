@@ -11,6 +11,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import get_args
 
+from scenegaze import board
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.marks import mark
@@ -22,8 +23,6 @@ _NAMES = {
     "events": re.compile(rf"{_STEM}\.jsonl(\.gz)?"),
     "recording": re.compile(rf"{_STEM}\.rec"),
 }
-# Cards are often cloned, with every file on them; a Pi's or Jetson's serial number is not.
-_MACHINE = ("/sys/firmware/devicetree/base/serial-number", "/etc/machine-id")
 
 
 def belongs(shelf: Shelf, name: str) -> bool:
@@ -46,11 +45,7 @@ def _origin(folder: Path) -> str:
             if not any(folder.glob("id-*")):
                 (folder / f"id-{uuid.uuid4().hex}").touch()
     place = folder.resolve() / min(folder.glob("id-*")).name
-    digest = hashlib.blake2s(bytes(place), digest_size=16)
-    for name in _MACHINE:
-        with suppress(FileNotFoundError):
-            digest.update(Path(name).read_bytes())
-    return digest.hexdigest()
+    return hashlib.blake2s(bytes(place) + board.identity(), digest_size=16).hexdigest()
 
 
 def _open(path: Path) -> BufferedIOBase:

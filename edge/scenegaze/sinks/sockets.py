@@ -25,7 +25,7 @@ class _Connection(Outlet):
     name = "socket"
 
     def __init__(self, connection: socket.socket) -> None:
-        self._socket = connection
+        self._socket, self._written = connection, False
         connection.settimeout(_STALL_S)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _KERNEL_BYTES)
         if connection.family != socket.AF_UNIX:
@@ -33,9 +33,20 @@ class _Connection(Outlet):
 
     def write(self, data: bytes) -> int:
         try:
-            return self._socket.send(data)
+            count = self._socket.send(data)
         except OSError:
             raise BrokenPipeError from None
+        self._written = True
+        return count
+
+    def seems_gone(self) -> bool:
+        """Until it is written to, a reader that has left looks like one that only sends no more."""
+        poll = select.poll()
+        try:
+            poll.register(self._socket, select.POLLHUP if self._written else select.POLLIN)
+        except ValueError:  # closed
+            return True
+        return bool(poll.poll(0))
 
     def hang_up(self) -> None:
         with suppress(OSError):
@@ -76,9 +87,7 @@ class SocketSink(Sink):
             try:
                 reader.send(record, line)
             except BrokenPipeError:
-                with self._lock:
-                    self._dropped += reader.dropped()
-                    del self._readers[reader]
+                self._forget(reader)
 
     def close(self, deadline: float) -> None:
         self._stop.close()
@@ -95,16 +104,23 @@ class SocketSink(Sink):
             return self._dropped + sum(reader.dropped() for reader in self._readers)
 
     def problem(self) -> str:
-        full = len(self._readers) >= MAX_READERS
+        full = len(self._readers) >= MAX_READERS and not self._gone()
         return f"{MAX_READERS} readers are connected; more are turned away" if full else ""
+
+    def _gone(self) -> list[Background]:
+        with self._lock:
+            return [reader for reader, link in self._readers.items() if link.seems_gone()]
 
     def _dismiss(self, readers: list[Background], deadline: float) -> None:
         for reader in readers:
             reader.close(deadline)
+            self._forget(reader)
+
+    def _forget(self, reader: Background) -> None:
         with self._lock:
-            for reader in readers:
+            if connection := self._readers.pop(reader, None):
                 self._dropped += reader.dropped()
-                self._readers.pop(reader).hang_up()
+                connection.hang_up()
 
     def _accept(self) -> None:
         while self._stopped not in select.select([self._listener, self._stopped], [], [])[0]:
@@ -113,6 +129,8 @@ class SocketSink(Sink):
             except OSError:  # it has left already, or there are no descriptors to spare
                 time.sleep(0.1)
                 continue
+            if len(self._readers) >= MAX_READERS:
+                self._dismiss(self._gone()[:1], 0.0)
             if len(self._readers) >= MAX_READERS:
                 connection.close()
                 continue

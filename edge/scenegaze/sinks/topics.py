@@ -1,12 +1,12 @@
 """MQTT's names for this camera, and the retained messages that hold its present state."""
 
 import hashlib
-import socket
 from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
 
+from scenegaze import board
 from scenegaze.attention.events import Look, Summary
 from scenegaze.config import Config
 from scenegaze.records import Frame, Record, State
@@ -24,28 +24,6 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:12]
 
 
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes().strip(b"\0\n")
-    except OSError:
-        return b""
-
-
-def _board() -> object:
-    """Boards that were flashed from one image share a machine id and a host name, so the
-    hardware has the last word: a Pi's or Jetson's serial number, or else a built-in MAC."""
-    if (serial := _read(Path("/proc/device-tree/serial-number"))).strip(b"0"):
-        return serial
-    built_in = [
-        _read(card / "address")
-        for card in sorted(Path("/sys/class/net").glob("*"))
-        if _read(card / "addr_assign_type") == b"0"
-        and (card / "device").exists()
-        and "/usb" not in str(card.resolve())
-    ]
-    return _read(Path("/etc/machine-id")), socket.gethostname(), built_in[:1]
-
-
 class Topics(msgspec.Struct, frozen=True):
     id: str
     base: str
@@ -59,8 +37,8 @@ class Topics(msgspec.Struct, frozen=True):
             return cls(config.mqtt.id, f"{prefix}/{config.mqtt.id}")
         camera: object = config.site, config.camera_name, (config.source or "").rpartition("@")[2]
         if config.state_dir:
-            camera = str(Path(config.state_dir).absolute())
-        identity = digest(_board(), camera)
+            camera = str(Path(config.state_dir).resolve())
+        identity = digest(board.identity(), camera)
         return cls(identity, f"{prefix}/{level(config.camera_name)}-{identity}")
 
     def __getitem__(self, leaf: str) -> str:
