@@ -8,9 +8,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -81,18 +80,15 @@ def _add_source_flags(parser: ArgumentParser) -> None:
     add_model_dir_flag(parser)
 
 
-def _start_time(text: str | None, config: Config) -> float | None:
+def _start_time(text: str | None) -> datetime | None:
     if text is None:
         return None
     try:
-        when = datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
+        return datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
     except ValueError:
         raise ScenegazeError(
             f"--start-time {text!r} is not a time; write it like 2027-03-01T09:30:00+01:00"
         ) from None
-    if when.tzinfo is None and config.timezone:
-        when = when.replace(tzinfo=ZoneInfo(config.timezone))
-    return when.timestamp()
 
 
 def _run(args: Namespace) -> None:
@@ -101,19 +97,18 @@ def _run(args: Namespace) -> None:
     from scenegaze.overlay import OverlayVideo
     from scenegaze.sources.reading import stop_on_signals
 
-    stopped, config = stop_on_signals(), load_config(args.config, vars(args))
+    stopped, start_time = stop_on_signals(), _start_time(args.start_time)
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - closed from the start
-    is_file = args.config and args.config.is_file()  # a pipe can be read only once
-    read = partial(load_config, args.config, vars(args)) if is_file else lambda: config
-    source = Path(config.source or "")
-    require(
-        not (args.overlay and args.overlay.exists() and source.exists())
-        or not args.overlay.samefile(source),
-        f"{args.overlay} is the source; give the overlay another name",
-    )
-    start_time = _start_time(args.start_time, config)
+    read: Callable[[], Config] = partial(load_config, args.config, vars(args))
+    if args.config and not args.config.is_file():  # a pipe can be read only once
+        read = cache(read)
     with started(read, args.config, start_time, args.new_view) as loop, ExitStack() as stack:
         if args.overlay:
+            source = Path(loop.config.source or "")
+            require(
+                not (args.overlay.exists() and source.exists() and args.overlay.samefile(source)),
+                f"{args.overlay} is the source; give the overlay another name",
+            )
             video = stack.enter_context(OverlayVideo(args.overlay, loop.source.fps or _OVERLAY_FPS))
             loop.pictures_until = math.inf
             loop.viewers.append(lambda m: video.write(m, loop.config, loop.audience.looking))

@@ -3,6 +3,7 @@
 import logging
 import math
 import tempfile
+from datetime import datetime, timezone
 from pathlib import Path
 
 import msgspec
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 TRAINING_S, TESTING_S = 240, 60
 _CAMERA = "demo-street"
-_NOON = 1_767_614_400  # on a Monday, 5 January 2026, in UTC
+_NOON = datetime(2026, 1, 5, 12, tzinfo=timezone.utc)  # on a Monday
 
 
 def score(records: list[Frame], truths: list[Truth]) -> str:

@@ -30,10 +30,13 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return None
 
 
-def stamps_of(path: Path | None, config: Config) -> Stamps:
-    """Of the config's file and those that it names. Take them before the files are read."""
-    files = path, config.secrets and Path(config.secrets), places.bundle_path(config)
+def stamps_of(*files: Path | None) -> Stamps:
+    """Take them before the files are read."""
     return {file: _stamp(file) for file in files if file}
+
+
+def named_files(config: Config) -> tuple[Path | None, ...]:
+    return Path(config.secrets) if config.secrets else None, places.bundle_path(config)
 
 
 class Reloader:
@@ -47,14 +50,11 @@ class Reloader:
         first = loop.pipeline.kit.problem
         self.problems = {"bundle": first} if first else {}
 
-    def _stamps(self) -> Stamps:
-        return {file: _stamp(file) for file in self._applied}
-
     def watch(self, ended: threading.Event) -> None:
         """Waits for a file to lie still, as an editor may write it in parts."""
         before = self._applied
         while not ended.wait(_POLL_S):
-            stamps = self._stamps()
+            stamps = stamps_of(*self._applied)
             if stamps == before != self._applied:
                 with suppress(ScenegazeError):
                     self.reload()
@@ -63,12 +63,12 @@ class Reloader:
     def reload(self) -> None:
         """A bad config does not hold back a good bundle, nor the reverse. Either one raises."""
         with self._lock:
-            self._applied, loop, problems = self._stamps(), self._loop, {}
+            self._applied, loop, problems = stamps_of(*self._applied), self._loop, {}
             last = loop.pipeline.kit
             try:
                 config = self._read()
                 # Also if it is refused: what it lacks may be put in one of its files next.
-                self._applied = stamps_of(None, config) | self._applied
+                self._applied = stamps_of(*named_files(config)) | self._applied
                 self._require_allowed(config)
             except Exception as error:  # no edit may end the watch
                 config, problems["config"] = loop.config, describe_error(error)

@@ -4,16 +4,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from scenegaze import control, places
 from scenegaze.attention.targets import require_on_floor
 from scenegaze.clock import Clock
 from scenegaze.config import Config
 from scenegaze.daemon.loop import Loop
-from scenegaze.daemon.reloading import Reloader, stamps_of
+from scenegaze.daemon.reloading import Reloader, named_files, stamps_of
 from scenegaze.errors import ScenegazeError, require
 from scenegaze.health import Status, temperature_c
 from scenegaze.kit import Kit, load_first_kit
@@ -115,14 +117,16 @@ def _claim(config: Config, path: Path | None, stack: ExitStack) -> Path | None:
     return None
 
 
-def _clock(source: Source, start_time: float | None) -> Clock:
+def _clock(source: Source, start_time: datetime | None, timezone: str | None) -> Clock:
     """A file that is not told when it was filmed is taken to have ended when it was saved."""
     if isinstance(source, LiveSource):
         require(start_time is None, "--start-time is for files; a camera's records get the time")
         return Clock(time.time(), False)
     if start_time is None:
         return Clock(source.path.stat().st_mtime - source.frames / source.fps, False)
-    return Clock(start_time, True)
+    if start_time.tzinfo is None and timezone:
+        start_time = start_time.replace(tzinfo=ZoneInfo(timezone))
+    return Clock(start_time.timestamp(), True)
 
 
 def _require_targets_on_floor(kit: Kit) -> None:
@@ -135,19 +139,19 @@ def _require_targets_on_floor(kit: Kit) -> None:
 def started(
     read: Callable[[], Config],
     path: Path | None = None,
-    start_time: float | None = None,
+    start_time: datetime | None = None,
     new_view: bool = False,
 ) -> Iterator[Loop]:
     """A daemon that is ready to `run`. `read` gives the config, which is at `path` if in a file."""
-    config = read()
-    stamps = stamps_of(path, config)  # a push may come while the models load
+    stamps, config = stamps_of(path), read()
+    stamps |= stamps_of(*named_files(config))  # a push may come while the models load
     with ExitStack() as stack:
         socket = _claim(config, path, stack)
         source = stack.enter_context(closing(open_source(config)))
         kit = load_first_kit(config, new_view)
         if not (new_view or isinstance(source, LiveSource)):  # a camera runs on, and reports it
             _require_targets_on_floor(kit)
-        loop = Loop(kit, source, _clock(source, start_time), new_view)
+        loop = Loop(kit, source, _clock(source, start_time, config.timezone), new_view)
         stack.callback(loop.close)
         reloader = Reloader(loop, read, new_view, stamps)
         service, ended = Service(loop, reloader), threading.Event()
