@@ -11,10 +11,14 @@ from scenegaze.view import fingerprint
 SIZE = (96, 64)
 _TINT = 6  # grey levels by which a channel must stray to count as colour
 _GREY_SHARE, _COLOUR_SHARE = 0.001, 0.004
+_BLACK = 20  # the detectors find few people or none in a picture that is darker
+_LETTERING = 0.03  # of a picture: the time and the name that a camera writes on it
 _GLANCE_S = 1.0
 _SLACK_PX = 1  # a pole sways this much
-_TURNS = [(sign * deg, 1.0) for deg in (3, 5, 8, 11, 15) for sign in (1, -1)]
-_TURNS += [(0, zoom**sign) for zoom in (1.06, 1.12, 1.2, 1.3) for sign in (1, -1)]
+# A roll, and a zoom across and down. OpenCV stretches a stream that goes between 4:3 and 16:9.
+_TURNS = [(sign * deg, 1.0, 1.0) for deg in (3, 5, 8, 11, 15) for sign in (1, -1)]
+_TURNS += [(0, zoom**sign, zoom**sign) for zoom in (1.06, 1.12, 1.2, 1.3) for sign in (1, -1)]
+_TURNS += [(0, 4 / 3, 1), (0, 3 / 4, 1), (0, 1, 4 / 3), (0, 1, 3 / 4)]
 _TAPER = [np.minimum(1, np.minimum(np.arange(n), np.arange(n)[::-1]) / (0.12 * n)) for n in SIZE]
 _WINDOW = np.outer(_TAPER[1], _TAPER[0]).astype(np.float32)
 
@@ -38,6 +42,10 @@ def coloured_share(thumb: np.ndarray) -> float:
     balance = np.diag(mean.mean() / mean)
     stray = cv2.transform(thumb.astype(np.float32), [[1, -1, 0], [0, -1, 1]] @ balance)
     return int(np.count_nonzero(np.abs(stray) > _TINT)) / stray.size  # or `grey` cannot be packed
+
+
+def is_black(thumb: np.ndarray) -> bool:
+    return bool(np.count_nonzero(thumb > _BLACK) < _LETTERING * thumb.size)
 
 
 class Glances:
@@ -74,9 +82,13 @@ def overlap(a: np.ndarray, b: np.ndarray) -> Overlap:
     return Overlap(in_place, float(surface.max()))
 
 
+def _turned(thumb: np.ndarray, roll_deg: float, *zoom: float) -> np.ndarray:
+    centre = (np.array(SIZE) - 1) / 2
+    linear = cv2.getRotationMatrix2D((0, 0), roll_deg, 1)[:, :2] * zoom
+    turn = np.column_stack([linear, centre - linear @ centre])
+    return cv2.warpAffine(thumb, turn, SIZE, borderMode=cv2.BORDER_REPLICATE)
+
+
 def turned_overlap(a: np.ndarray, thumb: np.ndarray) -> float:
-    """The highest peak that any roll or zoom of `thumb` reaches with the phases `a`."""
-    centre = (SIZE[0] - 1) / 2, (SIZE[1] - 1) / 2
-    turns = (cv2.getRotationMatrix2D(centre, *turn) for turn in _TURNS)
-    views = (cv2.warpAffine(thumb, m, SIZE, borderMode=cv2.BORDER_REPLICATE) for m in turns)
-    return max(max(overlap(a, phases(view))) for view in views)
+    """The highest peak that any roll, zoom or stretch of `thumb` reaches with the phases `a`."""
+    return max(max(overlap(a, phases(_turned(thumb, *turn)))) for turn in _TURNS)

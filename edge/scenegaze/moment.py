@@ -33,3 +33,4 @@ class Moment:
     place_m: np.ndarray
     picture: np.ndarray | None = None
     detail: str = ""  # of a condition other than "ok"
+    blind: bool = False  # the picture is black and shows nobody

@@ -8,6 +8,7 @@ import numpy as np
 
 from scenegaze import places
 from scenegaze.angles import BINS
+from scenegaze.backdrop import is_black
 from scenegaze.errors import require
 from scenegaze.estimator import Estimates, GazeEstimator
 from scenegaze.fine.fusion import Direction
@@ -46,6 +47,7 @@ class Pipeline:
         self._geometry = Geometry(strict=not live)
         self._pending: deque[Pending] = deque()
         self._estimator: GazeEstimator | None = None
+        self._black = False
         self._take_up(kit)
 
     def require_fit(self, kit: Kit) -> None:
@@ -109,6 +111,7 @@ class Pipeline:
     def _condition(self, seen: Sighting) -> tuple[Condition, str]:
         watch = self.watch
         if seen.thumbnail is not None:
+            self._black = is_black(seen.thumbnail)
             watch.see(seen, self.kit.config.camera_name)
             if self._view and not (self._live or watch.settled or self.kit.config.state_dir):
                 require(
@@ -142,6 +145,7 @@ class Pipeline:
             place_m=np.empty((0, 2)),
             picture=seen.frame,
             detail=detail,
+            blind=self._black and not count,
         )
         self._pending.append(pending := Pending(moment))
         velocity = pending.describe(seen, steady) if count else np.empty((0, 2))

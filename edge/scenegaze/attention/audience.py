@@ -74,7 +74,7 @@ class Audience:
     def see(self, moment: Moment) -> list[Event]:
         t = moment.record.t
         unbroken = t - self._frame_t <= _GAP_S
-        events = self._advance(t, unbroken, moment.judged)
+        events = self._advance(t, unbroken and not moment.blind, moment.judged)
         self._frame_t = t
         if t - self._taken_t >= _EVERY_S or not unbroken:
             dt, self._taken_t = t - self._taken_t if unbroken else 0.0, t

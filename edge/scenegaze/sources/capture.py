@@ -1,8 +1,10 @@
 """One connection to a network or USB camera, through OpenCV."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Generator
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -21,6 +23,26 @@ _OPEN_MS, _READ_MS = 5000, 3000
 _FIRST_READS, _FIRST_RTSP_READS = 4, 25
 # TCP, because lost UDP packets smear the picture. Without the short look, opening takes 5 s.
 _FFMPEG = "rtsp_transport;tcp|analyzeduration;500000"
+_UNWRITTEN_S = 2.0  # a camera may repeat a JPEG for a moment
+
+
+class _Resizing:
+    """OpenCV 4 keeps to a stream's first size, and garbles or repeats the picture at any other.
+    Either way the lowest rows are no longer written, not even by a key frame."""
+
+    def __init__(self) -> None:
+        self.had_key_frame = False  # since those rows last changed
+        self._rows, self._changed_at = b"", math.inf
+
+    def checked(self, take: Take) -> np.ndarray:
+        frame, now = take(), time.monotonic()
+        if (rows := frame[-8:].tobytes()) != self._rows:
+            self._changed_at = now if self._rows else math.inf
+            self._rows, self.had_key_frame = rows, False
+        elif self.had_key_frame and now - self._changed_at > _UNWRITTEN_S:
+            is_plain = np.ptp(frame[-8:, :, 1]) < 16  # as in the dark, where noise is lost
+            require(is_plain, "seems to have changed its resolution")
+        return frame
 
 
 def stream_feed(url: str, threads: int) -> Feed:
@@ -37,11 +59,14 @@ def stream_feed(url: str, threads: int) -> Feed:
         # pieces, faster than they were filmed.
         is_jpeg = capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
         timed = is_rtsp or not is_jpeg or capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1
-        started = None
+        started, resizing = None, _Resizing()
         for take in _frames(capture, _FIRST_RTSP_READS if is_rtsp else _FIRST_READS):
             if take is None:
                 yield None
                 continue
+            if cv2.getVersionMajor() < 5:
+                resizing.had_key_frame |= capture.get(cv2.CAP_PROP_FRAME_TYPE) == ord("I")
+                take = partial(resizing.checked, take)
             stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             if timed and not is_rtsp:
                 started = started or time.monotonic() - stamp

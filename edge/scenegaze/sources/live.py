@@ -29,8 +29,8 @@ _FROZEN_S = 120.0  # longer than between key frames, which a still scene may not
 
 
 class _Freeze:
-    """Raises when a picture that used to change has stopped, to the last bit. OpenCV 4 repeats its
-    last one for ever once a stream has grown. One that never changed may just be black."""
+    """Raises when a picture that used to change has stopped, to the last bit. One that never
+    changed may just be black."""
 
     def __init__(self) -> None:
         self._sample, self._looked_t, self._changed_t = b"", -math.inf, math.inf
