@@ -11,6 +11,7 @@ from pathlib import Path
 from scenegaze import recording
 from scenegaze.collect import Recorder, earlier_method
 from scenegaze.config import Config
+from scenegaze.detect.choice import require_method
 from scenegaze.errors import describe_error, require
 from scenegaze.observer import Sighting
 from scenegaze.places import is_shared
@@ -81,6 +82,7 @@ class Keeper:
     def _resume(self) -> None:
         config = self._config
         if not config.record.enabled:
+            self.state = "off"
             return
         group = is_shared(self._folder.parent)
         recording.make_folder(self._folder, group)
@@ -93,11 +95,7 @@ class Keeper:
         if self._recorder is None:
             if self.state != "on" and room < config.record.max_mb * 1e6 / 20:
                 return
-            method = earlier_method(self._folder, config)
-            require(
-                method is None or method.detector == self._detector,
-                f"{self._folder} was made with another detector; pull it, then empty it",
-            )
+            require_method(earlier_method(self._folder, config), self._detector, str(self._folder))
             self._recorder = Recorder(self._folder, config, self._detector, group)
             self.state = "on"
         self._recorder.room = room

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, TimeoutError
-from contextlib import ExitStack
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -69,9 +68,8 @@ class Loop:
     def run(self, stopped: Callable[[], bool]) -> None:
         """Until the source ends or `stopped()`; then sends all that is pending."""
         stage_s, watchdog = self.pipeline.stage_s, systemd.Watchdog()
-        with ExitStack() as ending:
-            ending.callback(lambda: self._send(self.audience.close()))
-            systemd.notify("READY=1")
+        systemd.notify("READY=1")
+        try:
             for frame in frames_until(lambda: self.source, stopped, stage_s):
                 now = time.monotonic()
                 if isinstance(self.source, LiveSource):
@@ -92,6 +90,8 @@ class Loop:
                     break
             systemd.notify("STOPPING=1")
             self._take(self.pipeline.flush())
+        finally:
+            self._send(self.audience.close())
 
     def close(self) -> None:
         self.sinks.close()
@@ -176,13 +176,15 @@ class Loop:
         self.pipeline.require_fit(kit)
         self.sinks.configure(new)
         detector = self.pipeline.kit.detector.name
+        if records_anew := new.differs(old, "record", "camera") or detector != kit.detector.name:
+            self._take(self.pipeline.flush())  # these heads were found and cut the old way
         if (new, kit.bundle_id) != (old, self.pipeline.kit.bundle_id):
             self._take(self.pipeline.swap(kit))
             log.info("running config %s, bundle %s", new.revision, kit.bundle_id)
         if new != old:
             self._send(self.audience.configure(new))
         self.config, self._revision = new, new.revision
-        if new.differs(old, "record", "camera") or detector != kit.detector.name:
+        if records_anew:
             self._keep()
         if isinstance(self.source, LiveSource) and wanted != self._opened:
             self.source.close()

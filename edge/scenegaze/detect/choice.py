@@ -12,29 +12,30 @@ from scenegaze.models import YOLOX_NANO, model_folder
 log = logging.getLogger(__name__)
 
 
-def open_detector(config: Config, earlier: Method | None = None, owner: str = "") -> Detector:
+def require_method(earlier: Method | None, detector: str, owner: str) -> None:
     """`earlier` is how the heads of `owner`, a bundle or a recording, were found. New heads must
-    be found the same way, so `auto` follows it and any other choice is refused."""
-    kind: str = config.detector
-    folder = model_folder(config.model_dir)
-
-    def require_same(same: bool) -> None:
-        require(
-            same,
-            f"{owner} was made with the detector '{earlier and earlier.detector}'; use that one "
-            "(see --detector, and [onnx] in the config), or collect into a new folder and train",
-        )
-
-    if kind == "auto" and config.onnx.model:
-        kind = "onnx"
+    be found the same way."""
     if earlier:
         require(
             earlier.crop == CROP_METHOD,
             f"{owner} was made with the crop method '{earlier.crop}', which this release does "
             "not have; upgrade scenegaze",
         )
+        require(
+            earlier.detector == detector,
+            f"{owner} was made with the detector '{earlier.detector}'; use that one (see "
+            "--detector, and [onnx] in the config), or record into an empty folder and train",
+        )
+
+
+def open_detector(config: Config, earlier: Method | None = None, owner: str = "") -> Detector:
+    """`auto` follows `earlier`, and any other choice must agree with it."""
+    folder = model_folder(config.model_dir)
+    kind: str = "onnx" if config.detector == "auto" and config.onnx.model else config.detector
+    if earlier:
         used = "motion" if earlier.detector == MotionDetector.name else "onnx"
-        require_same(kind in ("auto", used))
+        # Before a model is sought, whose absence would be the wrong complaint.
+        require_method(earlier, earlier.detector if kind in ("auto", used) else kind, owner)
         kind = used
     elif kind == "auto" and not (folder / YOLOX_NANO.name).exists():
         log.warning(
@@ -48,5 +49,5 @@ def open_detector(config: Config, earlier: Method | None = None, owner: str = ""
     from scenegaze.detect.yolo import YoloDetector  # onnxruntime is slow to load
 
     detector = YoloDetector(config.onnx, folder, config.threads)
-    require_same(earlier is None or earlier.detector == detector.name)
+    require_method(earlier, detector.name, owner)
     return detector

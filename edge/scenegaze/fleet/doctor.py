@@ -70,11 +70,11 @@ class _Exam:
 
     def _require_no_problem(self, *parts: str) -> None:
         problems = self._status.problems if self._status else {}
-        found = [problems[part] for part in parts if part in problems]
+        found = [problem for part, problem in problems.items() if part.startswith(parts)]
         require(not found, "; ".join(found))
 
     def config(self) -> str:
-        self._require_no_problem("config")
+        self._require_no_problem("config", "target")
         return str(self._camera.path)
 
     def daemon(self) -> str:
