@@ -121,8 +121,12 @@ def test_systemd_hears_of_readiness_and_life_while_the_camera_is_absent(tmp_path
 
 @pytest.mark.usefixtures("patient")
 def test_a_closed_stdout_ends_a_live_run_quietly(camera):
-    run = argv("run", camera.url, "--detector", "motion")
-    with subprocess.Popen(run, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    """The picture is still: a jump can pass for a near face, whose missing model is warned of."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with (
+        HttpCamera(camera.frames[:1]) as still,
+        subprocess.Popen(argv("run", still.url, "--detector", "motion"), **pipes) as process,
+    ):
         process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
