@@ -11,6 +11,7 @@ import pytest
 
 from browser import PHONE, chromium, opened, scrolls_sideways
 from builders import argv, free_port, refusal, wait_for
+from patience import be_patient
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.camera import Camera
 from scenegaze.config import load_config
@@ -101,7 +102,7 @@ def test_from_a_video_alone_to_a_config(browser, video, tmp_path):
         page.wait_for_function("() => document.querySelector('#grid polyline') !== null")
         page.wait_for_selector(".cone[points*=',']", state="attached")
         page.check("#pause")
-        assert page.evaluate("document.getElementById('picture').naturalWidth") == 640
+        page.wait_for_function("() => document.getElementById('picture').naturalWidth === 640")
         draw(page, "target", (0.2, 0.4), (0.4, 0.4), (0.3, 0.6))
         name(page, "<b>x</b>")
         draw(page, "target", (0.1, 0.8), (0.2, 0.9))
@@ -169,7 +170,10 @@ def test_a_refusal_keeps_the_drawing_on_a_phone(browser, video, tmp_path):
         page.wait_for_selector("#shapes text:text-is('shelf')")
 
 
-def test_the_installed_daemon_gives_the_picture_applies_and_confirms(browser, video, tmp_path):
+def test_the_installed_daemon_gives_the_picture_applies_and_confirms(
+    browser, video, tmp_path, monkeypatch
+):
+    be_patient(monkeypatch, "camera")
     with HttpCamera(frames_of(video)) as camera:
         source = camera.url.replace("//", "//admin:hunter2@")
         (path := tmp_path / "door.toml").write_text(
@@ -193,7 +197,7 @@ def test_the_installed_daemon_gives_the_picture_applies_and_confirms(browser, vi
                 page.uncheck("#pause")
                 page.click("#confirm")
                 page.wait_for_selector("#trouble", state="hidden")
-                assert daemon.control.status().state == "ok"
+                daemon.until(lambda: daemon.control.status().state == "ok")
 
                 camera.__exit__()
                 page.wait_for_selector("#trouble:has-text('no picture')")
@@ -221,6 +225,7 @@ def test_a_preview_sends_nothing_and_gives_way_to_a_daemon(video, tmp_path):
 
 
 def test_a_camera_that_nobody_watches_is_let_go(video, tmp_path, monkeypatch):
+    be_patient(monkeypatch, "camera")
     monkeypatch.setattr(studio, "_UNWATCHED_S", 0)
     with HttpCamera(frames_of(video)) as camera:
         file = ConfigFile(tmp_path / "new.toml", camera.url)

@@ -16,7 +16,7 @@ from builders import needs, wait_for
 from running import HttpCamera
 from scenegaze import models
 from scenegaze.config import load_config
-from scenegaze.control import Control
+from scenegaze.control import Control, NotRunningError
 
 SOURCE = 'rtsp://admin:${DOOR}@127.0.0.1/a"b\\c&d@NAME@'
 
@@ -106,6 +106,13 @@ def system_calls(names):
             yield name
 
 
+def frames_taken(state):
+    try:
+        return Control(state / "control").status().frames
+    except NotRunningError:
+        return 0
+
+
 def test_the_daemon_asks_for_nothing_that_its_unit_forbids(board):
     state, config, trace = board.state(), board.config(), board.state() / "trace"
     original = config.read_text()
@@ -115,8 +122,7 @@ def test_the_daemon_asks_for_nothing_that_its_unit_forbids(board):
         wrapper = needs("strace"), "--daemonize", "--follow-forks", "--output", trace
         with board.start(wrapper=wrapper) as daemon:
             try:
-                wait_for((state / "control").exists)
-                wait_for(lambda: Control(state / "control").status().frames > 5)
+                wait_for(lambda: frames_taken(state) > 5)
             finally:
                 daemon.send_signal(signal.SIGTERM)
     wait_for(lambda: re.search(rf"(?m)^{daemon.pid} +\+\+\+ exited with 0", trace.read_text()))

@@ -27,13 +27,14 @@ def post(tmp_path):
 
 
 @pytest.fixture
-def live(tmp_path):
+def live(tmp_path, patient):
     """A post with a `daemon`, whose `camera` sees place 1."""
     with HttpCamera([place(1)], fps=15) as camera:
         post = Post(tmp_path / "live", settings=f'source = "{camera.url}"')
         with Daemon(post.config) as post.daemon:
             post.camera = camera
             post.daemon.until((post.state / "view").exists)
+            post.daemon.reaches("ok")
             yield post
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from broker import Broker
 from builders import command, free_port
+from patience import be_patient
 from posts import Post, on, place, view_of
 from running import Daemon, HttpCamera
 from scenegaze import clock
@@ -15,6 +16,7 @@ def examined(post):
     return {c["part"]: f"{c['verdict']}: {c['message']}" for c in on(post, "doctor")["checks"]}
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_sound_camera_that_is_not_yet_running(tmp_path, bundle):
     with HttpCamera([place(1)]) as camera:
         post = Post(tmp_path, settings=f'source = "{camera.url}"')
@@ -59,8 +61,9 @@ def test_the_clock(post, monkeypatch, synced, behind_s, verdict):
     assert said.startswith(verdict) and ("set-ntp" in said) != synced
 
 
-def test_a_running_daemon_speaks_for_its_camera_and_its_broker(tmp_path):
+def test_a_running_daemon_speaks_for_its_camera_and_its_broker(tmp_path, monkeypatch):
     """It has their passwords in its environment, and the doctor has not."""
+    be_patient(monkeypatch, "camera")
     with HttpCamera([place(1)]) as camera, Broker(tmp_path) as broker:
         source = camera.url.replace("//", "//admin:${PASSWORD}@")
         tables = f'[mqtt]\nhost = "127.0.0.1"\nport = {broker.port}'
@@ -74,5 +77,6 @@ def test_a_running_daemon_speaks_for_its_camera_and_its_broker(tmp_path):
             broker.kill()
             daemon.reaches("no_camera")
             daemon.until(lambda: examined(post)["broker"].startswith("mend"))
-            assert examined(post)["camera"].startswith("mend: no_camera")
+            daemon.until(lambda: examined(post)["camera"].startswith("mend: no_camera"))
             assert "hunter22" not in str(on(post, "status"))
+            camera.stalled = False

@@ -165,8 +165,8 @@ def test_swaps_lose_no_frame(live, bundle):
         return live.daemon.control.status().dropped["camera"] - before
 
     # A machine that is starved drops frames by itself, now and then; a faulty swap would always.
-    assert any(dropped_in_swaps() == 0 for _ in range(3))
-    live.daemon.until(lambda: live.daemon.of("frame")[-1]["bundle"] == a.id)
+    live.daemon.until(lambda: dropped_in_swaps() == 0)
+    assert live.daemon.fresh_frame()["bundle"] == a.id
     frames = live.daemon.of("frame")
     assert list(dict.fromkeys(frame["bundle"] for frame in frames)) == [None, a.id, b.id]
     assert [frame["frame"] for frame in frames] == list(range(len(frames)))

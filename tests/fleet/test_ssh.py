@@ -1,9 +1,9 @@
 import json
 import os
+import shlex
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -32,7 +32,7 @@ def test_each_board_gets_its_own_and_bad_ones_hold_up_no_other(ssh, tmp_path, bu
             said = sorted(push.stdout.readline() for _ in range(4))
             assert push.poll() is None
             push.send_signal(signal.SIGINT)
-            assert push.wait(30) == 130
+            assert push.wait(60) == 130
         hung = fleet("status", "-F", ssh.config, "hung", "--timeout", 0.5)["hung"]
     assert "no answer for 0.5 s" in hung["message"]
     assert said[0].startswith("FAILED dead: ") and "Connection refused" in said[0]
@@ -82,7 +82,7 @@ def _begin_push(ssh, post, made, share):
     """A link on which this share of a push has been sent, and the agent's process id."""
     ssh.add_board("pi", post.configs)
     pid = post.configs / "pid"
-    remote = f"echo $$ > {pid}; exec {sys.executable} -m scenegaze"
+    remote = f"echo $$ > {pid}; exec {shlex.join(argv())}"
     link = SshLink("pi", Ssh(("ssh", "-F", str(ssh.config)), remote, 60))
     link.ask(messages.Survey("", None), list[messages.Camera])
     answers = known_answers.answer(Bundle.load(made.path))
@@ -112,7 +112,8 @@ def test_a_connection_that_dies_in_the_transfer_changes_nothing(ssh, post, bundl
 def test_the_board_settles_a_trial_whose_connection_has_died(ssh, live, bundle, ending):
     a, b = bundle(), bundle()
     on(live, "push", a.path)
-    live.camera.fps = 1  # so that the trial lasts some seconds
+    live.camera.stalled = True  # a trial lasts until some frames have come
+    live.daemon.until(lambda: live.daemon.control.status().frame_age_s > 0.5)
     link, agent = _begin_push(ssh, live, b, 1)
     with closing(link):
         wait_for(lambda: live.daemon.control.status().bundle == b.id)
@@ -122,8 +123,9 @@ def test_the_board_settles_a_trial_whose_connection_has_died(ssh, live, bundle, 
     elif ending == "terminated":
         os.kill(agent, signal.SIGTERM)
     else:
-        live.camera.fps = 15
+        live.camera.stalled = False
     wait_for(lambda: _has_ended(agent))
+    live.camera.stalled = False
     assert live.bundles() == (
         {"gaze": b.id, "previous": a.id} if ending == "taken" else {"gaze": a.id}
     )

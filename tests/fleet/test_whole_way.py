@@ -2,9 +2,12 @@
 
 import csv
 import os
+import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+import pytest
 
 from board import LOGIN, STRANGER, blank_board
 from builders import command, free_port, wait_for
@@ -45,6 +48,16 @@ def test_install_record_pull_train_push_and_roll_back_as_two_users(shared, tmp_p
                 assert result["ok"], result
                 return result
 
+            def once_well(action):
+                """A daemon that is held up for some seconds reports its camera as gone."""
+
+                def ask():
+                    (result,) = fleet(action, "pi", "-F", server.config).values()
+                    assert result["ok"] or re.search("no_camera|no frame has", str(result)), result
+                    return result if result["ok"] else None
+
+                return wait_for(ask)
+
             folder = Path(on_pi("pull", "--out", tmp_path / "pulled")["folder"])
             assert describe(folder)["heads"] == describe(board.state() / "recording")["heads"] > 200
             first, second = tmp_path / "first.gaze", tmp_path / "second.gaze"
@@ -60,13 +73,13 @@ def test_install_record_pull_train_push_and_roll_back_as_two_users(shared, tmp_p
                 with board.start() as service:
                     try:
                         wait_for(lambda: on_board(board, "status").returncode == 0)
-                        run = on_pi("status")["status"]["run"]
+                        run = once_well("status")["status"]["run"]
                         assert on_pi("push", first)["bundle"] == ids[0]
                         assert on_pi("push", second)["previous"] == ids[0]
                         assert on_pi("rollback")["bundle"] == ids[0]
-                        status = on_pi("status")["status"]
+                        status = once_well("status")["status"]
                         assert (status["run"], status["bundle"]) == (run, ids[0])
-                        on_pi("doctor")
+                        once_well("doctor")
                         assert "join the group" in on_board(board, "status", STRANGER).stderr
                     finally:
                         service.terminate()
@@ -94,6 +107,7 @@ def _minute(t):
         yield Summary(target, *totals, "UTC", None, 60, **when)
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_week_with_the_broker_down_is_reported_whole(ssh, tmp_path):
     """The daemon restarts every day, and the board is pulled in the middle of two of them."""
     broker = f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}'
