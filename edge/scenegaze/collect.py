@@ -97,7 +97,6 @@ class Recorder:
                     self._flush()
         if self._rows and seen.t - self._rows[0][1] >= _CHUNK_S:
             self._flush()
-        self.flush_if_due()
 
     def _flush(self) -> None:
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
@@ -123,6 +122,7 @@ class Recorder:
         self.tally.tracks, self.tally.heads = self._thinner.tracks, self.tally.heads + len(patches)
 
     def flush_if_due(self) -> None:
+        """For a wait between frames. A file has none, so its chunks never depend on the clock."""
         if self._rows and time.monotonic() - self._flushed_at >= _CHUNK_S:
             self._flush()
 

@@ -15,7 +15,7 @@ import cv2
 import pytest
 
 from posts import Post, on, refused
-from scenegaze import collect, recording
+from scenegaze import recording
 from scenegaze.bundle import Bundle
 from scenegaze.cli import main
 from scenegaze.config import load_config
@@ -146,8 +146,6 @@ def finished(monkeypatch):
         return Counter()
 
     monkeypatch.setattr(recording.Writer, "append", noted)
-    # A run that is held up would otherwise write its rows early, as one chunk more.
-    monkeypatch.setattr(collect.Recorder, "flush_if_due", lambda _: None)
     yield read
     os.close(reader), os.close(writer)
 

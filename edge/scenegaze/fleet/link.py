@@ -135,8 +135,8 @@ class SshLink:
 
     def _why_it_ended(self) -> str:
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(2)
-        self._listener.join(1)
+            self._process.wait(10)
+        self._listener.join(3)
         said = " ".join(line.decode(errors="replace") for line in list(self._said))
         if self._greeted:
             return f"the connection was lost{said and f' ({said})'}; run the command again"

@@ -15,7 +15,8 @@ from scenegaze.sinks.stream import Background, Direct, Outlet, Stdout
 log = logging.getLogger(__name__)
 
 # How long a sink may take to close: for readers at the end, for readers mid-run, and for a disk.
-_CLOSE_S, _SWAP_S, _DISK_S = 1.0, 0.25, 5.0
+_CLOSE_S, _SWAP_S, _DISK_S = 1.0, 0.25, 25.0
+_ON_DISK = "events", "files"
 
 
 def _places(config: Config) -> dict[str, object]:
@@ -120,12 +121,12 @@ class Sinks:
         with ExitStack() as each:
             for name in reversed(self._sinks):
                 each.callback(self._close, name, _CLOSE_S)
-        if not self._live:  # a camera's drops are in its status
-            for name, count in (+self._dropped).items():
+        for name, count in (+self._dropped).items():
+            if name in _ON_DISK or not self._live:  # a camera's readers come and go
                 log.warning("%s: %d records were not delivered", name, count)
 
     def _close(self, name: str, patience_s: float) -> None:
         sink = self._sinks[name]
         self._sinks = {other: kept for other, kept in self._sinks.items() if other != name}
-        sink.close(time.monotonic() + (_DISK_S if name in ("events", "files") else patience_s))
+        sink.close(time.monotonic() + (_DISK_S if name in _ON_DISK else patience_s))
         self._dropped[name] += sink.dropped()

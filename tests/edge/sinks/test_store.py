@@ -1,8 +1,10 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import stat
+import threading
 import time
 from types import SimpleNamespace
 
@@ -11,7 +13,7 @@ import pytest
 from builders import free_port, wait_for
 from scenegaze.errors import ScenegazeError
 from scenegaze.records import json_line
-from scenegaze.sinks import store
+from scenegaze.sinks import fanout, store
 from streams import fill, frame, seqs, sinks_of, small_disk, stored, summary, visit
 
 STORE = 'state_dir = "."\n[events]\nreserve_mb = {}\n'
@@ -211,3 +213,14 @@ def test_two_writers_cannot_share_a_folder(tmp_path):
         sinks_of('state_dir = "."\n[files]\nfolder = "events"', tmp_path)
     with sinks_of(STORE.format(0) + text, tmp_path) as sinks:  # the refusals held nothing open
         assert sinks.dropped() == {"events": 0, "files": 0}
+
+
+def test_events_that_a_hung_disk_never_took_are_logged_at_the_end(tmp_path, monkeypatch, caplog):
+    mended = threading.Event()
+    monkeypatch.setattr(store.EventStore, "write", lambda _, data: mended.wait() and len(data))
+    monkeypatch.setattr(fanout, "_DISK_S", 0.01)
+    with sinks_of(STORE.format(0), tmp_path, True) as sinks:
+        for seq in range(100):
+            sinks.send(visit(seq))
+    mended.set()
+    assert re.search(r"events: \d+ records were not delivered", caplog.text)
