@@ -119,7 +119,7 @@ class Observer:
             if self.masks:
                 kept = ~masked(self.masks, found.box, background.size)
                 found = Detections(found.box[kept], found.score[kept])
-            tracker.update(frame, found)
+            tracker.update(frame, background, found)
             background.learn(t, frame, tracker.expected())
         thumbnail, fingerprint = self._glances.take(t, background)
         people = tracker.people()

@@ -6,8 +6,10 @@ import cv2
 import lap
 import numpy as np
 
-from scenegaze.boxes import NO_BOXES, areas, clipped, cut_off, iou, overlaps
+from scenegaze.background import Background
+from scenegaze.boxes import NO_BOXES, areas, centres, clipped, cut_off, iou, overlaps
 from scenegaze.detect.base import Detections
+from scenegaze.silhouettes import still_there
 
 START_SCORE = 0.55  # a weaker detection can continue a track, but not start one
 MIN_HEIGHT_PX = 40  # a smaller person's head shows nothing, and is as often a bird or a bollard
@@ -15,6 +17,11 @@ SHOW_S = 0.3  # how long a missed person is still reported, at their predicted p
 HIDDEN_S = 0.9  # and how long while someone nearer covers that place
 SEARCH_S = 1.2  # how long the detector keeps looking there
 KEEP_S = 2.5  # how long they can come back under the same id
+# A detector that misses someone who stands goes on missing them, since the picture stays the same.
+# Their silhouette holds the track for a multiple of the time they were detected, up to a limit.
+_HOLD_TIMES, HOLD_S = 4, 30.0
+_STANDING = 0.5  # heights a second
+_ALIKE = 35  # levels between the colours of a track and of a silhouette that may be theirs
 # A Kalman filter for each of centre x, centre y, width and height, in units of the box's height.
 _MEASUREMENT_VAR = np.array([0.03, 0.025, 0.06, 0.04]) ** 2
 _ACCELERATION_VAR = np.array([0.22, 0.1, 0.03, 0.04]) ** 2
@@ -27,7 +34,9 @@ _TRACK = np.dtype(
         ("confirmed", bool),  # by a second detection
         ("state", float, (2, 4)),  # value and rate
         ("spread", float, (3, 4)),  # the value's variance, their covariance, the rate's variance
-        ("seen_t", float),
+        ("first_t", float),
+        ("detected_t", float),
+        ("seen_t", float),  # by the detector, or as a silhouette
         ("missed", bool),
         ("colours", np.float32, 18),
     ]
@@ -37,13 +46,17 @@ _TRACK = np.dtype(
 class Tracked(NamedTuple):
     id: np.ndarray
     box: np.ndarray
-    found: np.ndarray  # False if the detector missed this person the last time that it looked
+    found: np.ndarray  # False if this person was missed the last time that the detector looked
     confirmed: np.ndarray
 
 
 def _as_box(value: np.ndarray) -> np.ndarray:
     size = np.maximum(value[:, 2:], 1)
     return np.concatenate([value[:, :2] - size / 2, size], 1)
+
+
+def _as_value(box: np.ndarray) -> np.ndarray:
+    return np.concatenate([centres(box), box[:, 2:]], 1)
 
 
 def _colours(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -107,32 +120,54 @@ class Tracker:
     def _within(self, seconds: float | np.ndarray) -> np.ndarray:
         return self._t - self._tracks["seen_t"] <= seconds
 
-    def update(self, frame: np.ndarray, detections: Detections) -> None:
+    def update(self, frame: np.ndarray, background: Background, detections: Detections) -> None:
         box, score = detections
         if not (len(box) or len(self._tracks)):
             return
-        value = np.concatenate([box[:, :2] + box[:, 2:] / 2, box[:, 2:]], 1)
-        colours = _colours(frame, box)
+        value, colours = _as_value(box), _colours(frame, box)
         rows, columns = self._match(value, colours, score)
         tracks = self._tracks
         tracks["missed"] = True
-        tracks["missed"][rows], tracks["confirmed"][rows] = False, True
-        tracks["seen_t"][rows] = self._t
+        tracks["confirmed"][rows], tracks["detected_t"][rows] = True, self._t
         tracks["colours"][rows] += 0.2 * (colours[columns] - tracks["colours"][rows])
-        spread = tracks["spread"][rows]
-        gain = spread[:, :2] / (spread[:, :1] + _MEASUREMENT_VAR)
-        tracks["state"][rows] += gain * (value[columns] - tracks["state"][rows, 0])[:, None]
-        tracks["spread"][rows] = spread - gain[:, [0, 0, 1]] * spread[:, [0, 1, 1]]
+        self._measure(rows, value[columns])
         self._stand_on_edge(rows[cut_off(box[columns], self._size)[:, 3]])
+        if len(rows) < len(tracks):
+            self._hold(frame, background, box)
         # A part of someone who is already followed is not a new person.
         part = (overlaps(box, box[columns]) > 0.75 * areas(box)[:, None]).any(1)
         fresh = (score >= START_SCORE) & (box[:, 3] >= MIN_HEIGHT_PX) & ~part
         new = np.zeros(fresh.sum(), _TRACK)
-        new["state"][:, 0], new["colours"], new["seen_t"] = value[fresh], colours[fresh], self._t
+        new["state"][:, 0], new["colours"] = value[fresh], colours[fresh]
+        new["first_t"] = new["detected_t"] = new["seen_t"] = self._t
         new["spread"][:] = _MEASUREMENT_VAR, np.zeros(4), _START_RATE_VAR
         new["id"] = self.last_id + 1 + np.arange(len(new))
         self.last_id += len(new)
         self._tracks = np.concatenate([tracks[tracks["confirmed"]], new])
+
+    def _measure(self, rows: np.ndarray, value: np.ndarray) -> None:
+        tracks = self._tracks
+        tracks["missed"][rows], tracks["seen_t"][rows] = False, self._t
+        spread = tracks["spread"][rows]
+        gain = spread[:, :2] / (spread[:, :1] + _MEASUREMENT_VAR)
+        tracks["state"][rows] += gain * (value - tracks["state"][rows, 0])[:, None]
+        tracks["spread"][rows] = spread - gain[:, [0, 0, 1]] * spread[:, [0, 1, 1]]
+
+    def _hold(self, frame: np.ndarray, background: Background, found: np.ndarray) -> None:
+        tracks = self._tracks
+        value, rate = tracks["state"].transpose(1, 0, 2)
+        box = _as_box(value)
+        patience_s = np.minimum(_HOLD_TIMES * (tracks["detected_t"] - tracks["first_t"]), HOLD_S)
+        rows = np.flatnonzero(
+            tracks["missed"]
+            & self._within(SEARCH_S)
+            & (self._t - tracks["detected_t"] < patience_s)
+            & (np.hypot(rate[:, 0], rate[:, 1]) < _STANDING * box[:, 3])
+            & ~cut_off(box, self._size).any(1)
+        )
+        for i, there in still_there(background, box[rows], found) if len(rows) else ():
+            if np.abs(_colours(frame, there[None]) - tracks["colours"][rows[i]]).mean() < _ALIKE:
+                self._measure(rows[i : i + 1], _as_value(there[None]))
 
     def _stand_on_edge(self, rows: np.ndarray) -> None:
         """Keeps these boxes on the frame's lower edge, which cuts them off. One that drifted up

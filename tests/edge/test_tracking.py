@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from scenegaze.background import Background
 from scenegaze.boxes import centres, iou
 from scenegaze.detect import mosaic
 from scenegaze.detect.base import Detections
@@ -48,7 +49,7 @@ def test_ids_survive_a_crossing_and_a_second_unseen(fps):
         box = np.array([[30 + 60 * t, 120, 36, 110], [400 - 60 * t, 130, 36, 110]])
         seen = box[1:] if 2.6 < t < 3.6 else box
         tracker.advance(t)
-        tracker.update(WALL, Detections(seen, np.full(len(seen), 0.9)))
+        tracker.update(WALL, Background(WALL), Detections(seen, np.full(len(seen), 0.9)))
         people = tracker.people()
         ids.append(people.id[iou(box, people.box).argmax(1)].tolist())
     assert ids[1] == ids[-1] == [1, 2]
@@ -66,6 +67,37 @@ def test_a_single_detection_is_never_reported():
         assert not any(
             len(s.id) for s in observe(((k / 10, WALL) for k in range(9)), Once(), ahead_s, 32)
         )
+
+
+class Tiring:
+    """Finds the standing figure from the first second until `last_s`."""
+
+    name, interval_s = "tiring", 0.0
+
+    def __init__(self, last_s):
+        self.last_s = last_s
+
+    def detect(self, t, *_):
+        count = int(1 <= t <= self.last_s)
+        return Detections(np.array([[200.0, 120, 36, 120]])[:count], np.ones(count))
+
+
+@pytest.mark.parametrize(
+    ("detected_s", "then", "followed_s"),
+    [(3, "stays", 15), (0.4, "stays", 2), (20, "stays", 50), (3, "goes", 3), (3, "is replaced", 3)],
+)
+def test_someone_who_stands_is_held_by_their_own_silhouette_for_a_while(
+    detected_s, then, followed_s
+):
+    standing, other = with_figure(200), WALL.copy()
+    other[120:240, 200:236] = 240, 250, 230
+    later = {"stays": standing, "goes": WALL, "is replaced": other}[then]
+    last_s = 1.01 + detected_s
+    frames = ((k / 5, WALL if k < 5 else standing if k / 5 < last_s else later) for k in range(300))
+    seen = [s for s in observe(frames, Tiring(last_s), 0, 32) if s.found.any()]
+    assert seen[-1].t - 1 == pytest.approx(followed_s, abs=0.3)
+    assert {s.id[0] for s in seen} == {1}
+    assert iou(seen[-1].box, np.array([[200, 120, 36, 120]])) > 0.8
 
 
 def test_heads_are_centred_better_than_their_boxes_would_give():

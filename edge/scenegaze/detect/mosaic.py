@@ -17,7 +17,7 @@ STRIDE = 32  # the network's input is a multiple of this
 _NEAR_POWER, _WIDTH_PX = 0.4, 768
 _GAP_PX = 4
 _MAX_TILES = 256
-_FILL = 114  # the grey that YOLO models are trained to ignore
+FILL = 114  # the grey that YOLO models are trained to ignore
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Mosaic:
         return self.size[0] * self.size[1]
 
     def draw(self, frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        canvas = np.full((size[1], size[0], 3), _FILL, np.uint8)
+        canvas = np.full((size[1], size[0], *frame.shape[2:]), FILL, np.uint8)
         for (x0, y0, x1, y1), (u0, v0, u1, v1) in zip(
             self.source.tolist(), self.place.tolist(), strict=True
         ):

@@ -12,6 +12,7 @@ import numpy as np
 from scenegaze.background import Background
 from scenegaze.boxes import areas, clipped, overlaps
 from scenegaze.detect.base import Detections
+from scenegaze.silhouettes import claim
 
 _NEW, _KNOWN = 0.9, 0.45  # scores that may start a track, and that may only continue one
 _MIN_HEIGHT = 8  # like every length here, in the background's small pixels
@@ -104,35 +105,15 @@ class MotionDetector:
             tall = self._statures.at(y + h) or h
             if abs(tall / h - 1) > 0.2 or w > 0.6 * tall:
                 x, y, w, h = x + (w - _SLIMNESS * tall) / 2, y + h - tall, _SLIMNESS * tall, tall
-            corner = _claim(free, (w, h), (x, y) - origin, _MIN_FILL)
+            corner = claim(free, (w, h), (x, y) - origin, _MIN_FILL)
             if corner is not None:
                 found.append((*(origin + corner), w, h, _KNOWN))
         while stature:
             size = _SLIMNESS * stature, stature
-            if (corner := _claim(free, size, None, _NEW_FILL)) is None:
+            if (corner := claim(free, size, None, _NEW_FILL)) is None:
                 break
             found.append((*(origin + corner), *size, _NEW))
         return found
-
-
-def _claim(
-    free: np.ndarray, size: tuple[float, float], near: np.ndarray | None, least: float
-) -> np.ndarray | None:
-    """The corner of the box that covers most unclaimed foreground, if that is over `least`."""
-    w, h = (max(1, round(side)) for side in size)
-    sums = cv2.integral(free)
-    cover = (sums[h:, w:] - sums[:-h, w:] - sums[h:, :-w] + sums[:-h, :-w]) / (w * h)
-    if not cover.size:
-        return None
-    gain = cover
-    if near is not None:
-        rows, columns = np.arange(len(cover))[:, None], np.arange(cover.shape[1])
-        gain = cover - 3 * ((columns - near[0]) ** 2 + (rows - near[1]) ** 2) / h**2
-    y, x = divmod(int(gain.argmax()), gain.shape[1])
-    if gain[y, x] <= least:
-        return None
-    free[y : y + h, x : x + w] *= 0.15
-    return np.array([x, y])
 
 
 def _part(image: np.ndarray, box: np.ndarray, margin: int = 0) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from scenegaze.background import Background
 from scenegaze.boxes import NO_BOXES, areas, clipped, from_corners, overlaps
 from scenegaze.config import OnnxConfig
-from scenegaze.detect import layouts, mosaic, runtime
+from scenegaze.detect import clutter, layouts, mosaic, runtime
 from scenegaze.detect.base import Detections
 from scenegaze.heads import bodies_under
 from scenegaze.models import YOLOX_NANO
@@ -48,7 +48,7 @@ class YoloDetector:
         graph = any_size(graph) if on_cpu and not config.model else graph
         self._network = runtime.Network(graph, config.model or self.name, config.providers, threads)
         self._fixed = self._network.size or (None if on_cpu else _CANVAS)
-        self._swept_t = -np.inf
+        self._swept_t, self._trials = -np.inf, clutter.Trials()
         log.info("detecting with %s on the %s provider", self.name, self._network.provider)
 
     def detect(
@@ -59,24 +59,51 @@ class YoloDetector:
         unexplained = overlaps(blobs, expected).sum(1) < 0.6 * areas(blobs)
         wanted = clipped(np.concatenate([expected, blobs[unexplained]]), size)
         wanted = wanted[wanted[:, 2:].min(1) >= 2]
-        plans = []
+        found = []
         if len(wanted):
             person_px = _PERSON_PX[self._config.finds]
-            plans.append(mosaic.around(wanted, size, canvas, bool(self._fixed), person_px))
+            plan = mosaic.around(wanted, size, canvas, bool(self._fixed), person_px)
+            overlooked = areas(blobs[unexplained]).sum() / max(areas(blobs).sum(), 1)
+            found.append(self._search_tiles(t, frame, background, plan, overlooked))
         if background.is_new or t - self._swept_t >= _SWEEP_S:
-            plans.append(mosaic.whole_frame(size, canvas))
+            plan = mosaic.whole_frame(size, canvas)
+            found.append(self._search(plan.draw(frame, self._fixed or plan.size), plan, size))
             self._swept_t = t
-        if not plans:
+        if not found:
             return Detections(NO_BOXES, np.empty(0))
-        found = [self._search(frame, plan, size) for plan in plans]
-        box, score = (np.concatenate(part) for part in zip(*found, strict=True))
-        keep = np.array(cv2.dnn.NMSBoxes(box.tolist(), score.tolist(), 0, _NMS_IOU), int)
-        box = bodies_under(box[keep]) if self._config.finds == "head" else box[keep]
-        return Detections(clipped(box, size), score[keep])
+        box, score = _distinct(*found)
+        box = bodies_under(box) if self._config.finds == "head" else box
+        return Detections(clipped(box, size), score)
 
-    def _search(self, frame: np.ndarray, plan: mosaic.Mosaic, size: tuple[int, int]) -> Detections:
-        canvas = self._fixed or plan.size
-        output = self._network(layouts.encode(plan.draw(frame, canvas), self._layout))
-        ltrb, score = layouts.decode(output, self._layout, self._config.class_id, canvas)
+    def _search_tiles(
+        self,
+        t: float,
+        frame: np.ndarray,
+        background: Background,
+        plan: mosaic.Mosaic,
+        overlooked: float,
+    ) -> Detections:
+        canvas, trials = plan.draw(frame, self._fixed or plan.size), self._trials
+
+        def search(fading: bool) -> Detections:
+            shown = clutter.faded(canvas, plan, background) if fading else canvas
+            return self._search(shown, plan, background.size)
+
+        if not trials.due(t, overlooked):
+            return search(trials.fading)
+        both = search(False), search(True)
+        trials.add(t, *(float(_distinct(way).score.sum()) for way in both))
+        return both[trials.fading]
+
+    def _search(self, canvas: np.ndarray, plan: mosaic.Mosaic, size: tuple[int, int]) -> Detections:
+        output = self._network(layouts.encode(canvas, self._layout))
+        shape = canvas.shape[1], canvas.shape[0]
+        ltrb, score = layouts.decode(output, self._layout, self._config.class_id, shape)
         ltrb, whole = plan.to_frame(ltrb, size)
         return Detections(from_corners(ltrb[whole]), score[whole])
+
+
+def _distinct(*found: Detections) -> Detections:
+    box, score = (np.concatenate(part) for part in zip(*found, strict=True))
+    keep = np.array(cv2.dnn.NMSBoxes(box.tolist(), score.tolist(), 0, _NMS_IOU), int)
+    return Detections(box[keep], score[keep])
