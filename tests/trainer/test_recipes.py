@@ -61,11 +61,11 @@ def test_a_step_follows_the_gradient_of_the_likelihood():
 
 def test_jitter_mirrors_shifts_and_swaps_the_surroundings():
     heads = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
-    mask = np.zeros((32, 32, 3), np.uint8)
-    mask[:16] = 16
+    masks, which = np.zeros((2, 32 * 32 * 3), np.uint8), np.ones(3, np.uint8)
+    masks[1, : 16 * 32 * 3] = 16
     moves = np.array([[0, 0, -1, 1, 1, 1], [2, 1, 1, 1, 1, 1], [0, 0, 1, 1, 1, 1]], np.int32) * 256
     out = np.empty((3, 32, 32, 3), np.uint8)
-    _joint.jitter(heads, np.zeros(3, int), np.array([0, 0, 1]), mask.ravel(), moves, out)
+    _joint.jitter(heads, np.zeros(3, int), np.array([0, 0, 1]), masks, which, moves, out)
     wanted = (
         heads[0, :, ::-1],
         np.roll(heads[0], (-1, -2), (0, 1)),

@@ -13,12 +13,14 @@ cdef enum:
 
 
 def jitter(const uint8_t[:, :, :, ::1] heads, const int64_t[::1] rows, const int64_t[::1] donors,
-           const uint8_t[::1] mask, const int32_t[:, ::1] moves, uint8_t[:, :, :, ::1] out):
-    """out[i] is heads[rows[i]], with heads[donors[i]] outside the mask, after moves[i]: x and y
-    shifts, a zoom whose sign mirrors it, and gains for blue, green and red, all in 256ths."""
+           const uint8_t[:, ::1] masks, const uint8_t[::1] which, const int32_t[:, ::1] moves,
+           uint8_t[:, :, :, ::1] out):
+    """out[i] is heads[rows[i]], with heads[donors[i]] outside masks[which[i]], after moves[i]: x and
+    y shifts, a zoom whose sign mirrors it, and gains for blue, green and red, all in 256ths."""
     cdef uint8_t blend[SIDE * SIDE * 3]
     cdef const uint8_t* source
     cdef const uint8_t* donor
+    cdef const uint8_t* mask
     cdef int32_t line[SIDE * 3]
     cdef int left[SIDE]
     cdef int part[SIDE]
@@ -31,6 +33,7 @@ def jitter(const uint8_t[:, :, :, ::1] heads, const int64_t[::1] rows, const int
         for i in range(rows.shape[0]):
             source, donor = &heads[rows[i], 0, 0, 0], &heads[donors[i], 0, 0, 0]
             if donor != source:
+                mask = &masks[which[i], 0]
                 for x in range(SIDE * SIDE * 3):
                     blend[x] = (source[x] * mask[x] + donor[x] * (16 - mask[x])) >> 4
                 source = blend

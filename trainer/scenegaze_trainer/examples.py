@@ -19,9 +19,10 @@ from scenegaze_trainer.workers import Workers
 WALK_STEPS = 256  # an example's walking direction is kept in a byte
 _SHIFT_PX, _ZOOM, _GAIN, _TINT = 1.2, 0.07, 0.2, 0.03  # standard deviations of the jitter
 # Shoulders follow the path even while the head glances aside, so a forest would learn to read them
-# in its place. A share of the examples gets another crop's shoulders and background. It rises with
-# the data's mass, because a few dozen walkers are too few to learn the head alone.
-_SWAPPED_MASS, _SWAPPED = (1500, 5000), (0.15, 0.8)
+# in its place. A share of the examples gets another crop's shoulders, and most of those its
+# background too. The shares rise with the data's mass, because a few dozen walkers are too few to
+# learn the head alone.
+_SWAPPED_MASS, _SHOULDERS, _BACKGROUND = (1500, 5000), (0.15, 1.0), (0.15, 0.75)
 _RARE = 0.1  # a direction is boosted until it is this fraction as common as the average one
 _JOB_EXAMPLES = 50_000
 _FALSE_ODDS = 0.1  # that a walker's track is false or backwards, before their looks are seen
@@ -46,27 +47,32 @@ def weak_labels(priors: Priors) -> np.ndarray:
     return priors.steady_state(np.arange(WALK_STEPS) * 360 / WALK_STEPS).astype(np.float32)
 
 
-def _head_mask() -> np.ndarray:
-    """For each byte of a crop, in sixteenths, how surely it is of the head."""
+def _kept_masks() -> np.ndarray:
+    """For each byte of a crop, in sixteenths: how surely it is of the head, and then how surely it
+    is not of the shoulders."""
     y, x = np.indices(HEAD_SHAPE)[:2] - (CROP_SIDE - 1) / 2
-    radius = np.hypot(x / 10, y / 10.7)
-    return (16 * np.clip((1.08 - radius) * 6, 0, 1)).astype(np.uint8).ravel()
+    head = (1.08 - np.hypot(x / 10, y / 10.7)) * 6
+    kept = np.stack([head, np.maximum(head, (6 - y) / 2)])
+    return (16 * kept.clip(0, 1)).astype(np.uint8).reshape(2, -1)
 
 
 def jitter(
     heads: np.ndarray,
     rows: np.ndarray,
     mirrored: np.ndarray,
-    swapped: float,
+    mass: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
     count = len(rows)
     zoom = np.where(mirrored, -1, 1) * rng.lognormal(0, _ZOOM, count)
     gains = rng.lognormal(0, _GAIN, (count, 1)) * rng.lognormal(0, _TINT, (count, 3))
     moves = np.column_stack([rng.normal(0, _SHIFT_PX, (count, 2)), zoom, gains.clip(max=3)])
-    donors = np.where(rng.random(count) < swapped, rng.integers(len(heads), size=count), rows)
+    draw = rng.random(count)
+    swapped = draw < np.interp(mass, _SWAPPED_MASS, _SHOULDERS)
+    donors = np.where(swapped, rng.integers(len(heads), size=count), rows)
+    mask = (draw >= np.interp(mass, _SWAPPED_MASS, _BACKGROUND)).astype(np.uint8)
     out = np.empty((count, *HEAD_SHAPE), np.uint8)
-    _joint.jitter(heads, rows, donors, _head_mask(), (moves * 256).astype(np.int32), out)
+    _joint.jitter(heads, rows, donors, _kept_masks(), mask, (moves * 256).astype(np.int32), out)
     return out
 
 
@@ -112,8 +118,7 @@ class Sampler:
             for shard, quota in zip(self.shards, quotas, strict=True)
             for first in range(0, quota, _JOB_EXAMPLES)
         ]
-        swapped = float(np.interp(self.mass, _SWAPPED_MASS, _SWAPPED))
-        shared = self.without_fold, swapped, boost, tests, self.priors, self.judge
+        shared = self.without_fold, self.mass, boost, tests, self.priors, self.judge
         out = Examples(np.empty((count, len(tests)), np.uint8), np.empty(count, np.uint8))
         at = 0
         for part in workers.map(_draw, ((*job, [*seed, i], *shared) for i, job in enumerate(jobs))):
@@ -127,7 +132,7 @@ def _draw(
     count: int,
     seed: list[int],
     without_fold: int | None,
-    swapped: float,
+    mass: float,
     boost: np.ndarray,
     tests: np.ndarray,
     priors: Priors,
@@ -144,6 +149,6 @@ def _draw(
     codes = np.empty((count, len(tests)), np.uint8)
     for first in range(0, count, 512):
         batch = slice(first, first + 512)
-        codes[batch] = tree_codes(jitter(heads, picks[batch], mirrored[batch], swapped, rng), tests)
+        codes[batch] = tree_codes(jitter(heads, picks[batch], mirrored[batch], mass, rng), tests)
     turns = rows["lesson_deg"][picks] * np.where(mirrored, -1, 1) / 360
     return Examples(codes, (np.round(turns * WALK_STEPS) % WALK_STEPS).astype(np.uint8))
