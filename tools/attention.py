@@ -33,7 +33,7 @@ from scenegaze_trainer.simulate import HardShop, Shoppers
 from scenegaze_trainer.train import Options, train
 
 TRAINING_SEED, SCENE_S = 2, 600
-# The rule's constants were chosen on seeds 11 to 14, 101 to 103, 201 and 202.
+# The rule's constants were chosen on seeds 11 to 14, 101 to 103, 111 to 113, 201, 202 and 205.
 LOOK_SEEDS, NOBODY_SEEDS, SHOP_SEEDS = (104, 105, 106), (203, 204), (301, 302)
 REPEATED_SEED = 101  # for comparing one scene with itself
 CLEAR_DEG = 30

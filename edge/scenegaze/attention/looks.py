@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-ON, OFF = 0.5, 0.28  # a look must reach the first, and lasts while it has the second
+ON, OFF = 0.5, 0.31  # a look must reach the first, and lasts while it has the second
 SURE = 0.9  # toward the least length, time counts in full from here, and for nothing at OFF
 BREAK_S = 0.5  # a shorter lapse does not end a look
 
