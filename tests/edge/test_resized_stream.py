@@ -9,8 +9,10 @@ from builders import wait_for
 from patience import be_patient
 from running import HttpCamera, frames_of
 from scenegaze.config import Config
+from scenegaze.errors import ScenegazeError
 from scenegaze.kit import load_kit
 from scenegaze.pipeline import Pipeline
+from scenegaze.sources import capture
 from scenegaze.sources.choice import open_source
 from scenegaze.sources.video import VideoFile
 
@@ -31,6 +33,26 @@ def test_a_camera_that_changes_its_resolution_is_still_seen(street, monkeypatch,
             wait_for(lambda: shows(scene))
         camera.change = lambda frame: cv2.resize(255 - frame, size)
         wait_for(lambda: shows(255 - scene))
+
+
+def test_a_caption_is_no_resize_and_a_still_picture_raises_one_alarm_at_most(monkeypatch):
+    monkeypatch.setattr(capture, "_UNWRITTEN_S", -1)
+    noise = np.random.default_rng(0).integers(0, 255, (30, 240, 320, 3), np.uint8)
+    captioned = noise.copy()
+    captioned[:, -24:] = noise[np.arange(30) // 10, -24:]
+
+    def alarms(frames):
+        resizing, count = capture.Resizing(), 0
+        for frame in frames:
+            resizing.had_key_frame = True
+            try:
+                resizing.checked(lambda frame=frame: frame)
+            except ScenegazeError:
+                count += 1
+        return count
+
+    assert alarms(captioned) == 0
+    assert alarms(noise[np.arange(30) // 10]) == 1
 
 
 def test_pets_cropped_to_16_by_9_and_stretched_to_its_old_size_has_moved(shared):

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from scenegaze.config import CaptureConfig
-from scenegaze.errors import require
+from scenegaze.errors import ScenegazeError, require
 
 # For each frame, a call that makes its picture, so that one which is passed over costs less, and
 # the camera's own time if it keeps one. None is a wait for the first. A feed ends only by raising.
@@ -26,26 +26,37 @@ _FFMPEG = "rtsp_transport;tcp|analyzeduration;500000"
 _UNWRITTEN_S = 2.0  # a camera may repeat a JPEG for a moment
 
 
-class _Resizing:
+class Resizing:
     """OpenCV 4 keeps to a stream's first size, and garbles or repeats the picture at any other.
-    Either way the lowest rows are no longer written, not even by a key frame."""
+    Either way the lowest rows are no longer written, not even by a key frame.
+
+    One serves all of a camera's connections, so that it raises at most one false alarm.
+    """
 
     def __init__(self) -> None:
         self.had_key_frame = False  # since those rows last changed
         self._rows, self._changed_at = b"", math.inf
+        self._doubted: tuple[int, ...] = ()
 
     def checked(self, take: Take) -> np.ndarray:
         frame, now = take(), time.monotonic()
-        if (rows := frame[-8:].tobytes()) != self._rows:
+        if frame.shape == self._doubted:  # reopening gave the same size
+            return frame
+        lowest = frame[len(frame) * 4 // 5 :: 8]  # more than a caption's bar
+        if (rows := lowest.tobytes()) != self._rows:
             self._changed_at = now if self._rows else math.inf
-            self._rows, self.had_key_frame = rows, False
-        elif self.had_key_frame and now - self._changed_at > _UNWRITTEN_S:
-            is_plain = np.ptp(frame[-8:, :, 1]) < 16  # as in the dark, where noise is lost
-            require(is_plain, "seems to have changed its resolution")
+            self._rows, self._doubted, self.had_key_frame = rows, (), False
+        elif (
+            self.had_key_frame
+            and now - self._changed_at > _UNWRITTEN_S
+            and np.ptp(lowest[..., 1]) >= 16  # in the dark, noise is lost
+        ):
+            self._rows, self._doubted = b"", frame.shape
+            raise ScenegazeError("seems to have changed its resolution")
         return frame
 
 
-def stream_feed(url: str, threads: int) -> Feed:
+def stream_feed(url: str, threads: int, resizing: Resizing) -> Feed:
     os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", _FFMPEG)
     scheme, _, rest = url.partition(":")
     settings = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _READ_MS]
@@ -59,7 +70,7 @@ def stream_feed(url: str, threads: int) -> Feed:
         # pieces, faster than they were filmed.
         is_jpeg = capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
         timed = is_rtsp or not is_jpeg or capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1
-        started, resizing = None, _Resizing()
+        started = None
         for take in _frames(capture, _FIRST_RTSP_READS if is_rtsp else _FIRST_READS):
             if take is None:
                 yield None

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -23,7 +24,7 @@ def connector(config: Config) -> Callable[[], capture.Feed]:
     typed = config.source or ""
     source = expand_source(typed, config.secrets)
     ways: dict[str | None, Callable[[], capture.Feed]] = {
-        "stream": lambda: capture.stream_feed(source, config.threads),
+        "stream": partial(capture.stream_feed, source, config.threads, capture.Resizing()),
         "v4l2": lambda: capture.v4l2_feed(source, config.capture, config.fps),
         "rpicam": lambda: child.rpicam_feed(source, config.capture, config.fps),
         "argus": lambda: child.argus_feed(source, config.capture),
