@@ -33,4 +33,4 @@ class Moment:
     place_m: np.ndarray
     picture: np.ndarray | None = None
     detail: str = ""  # of a condition other than "ok"
-    blind: bool = False  # the picture is black and shows nobody
+    blind: bool = False  # the picture is black, and nobody has been found since it went so

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -116,10 +117,12 @@ class Observer:
             background.compare(frame)
             found = self.detector.detect(t, frame, background, tracker.expected())
             self.stage_s["detect"] += perf_counter() - started
+            is_masked = partial(masked, self.masks, size=background.size)
             if self.masks:
-                kept = ~masked(self.masks, found.box, background.size)
+                kept = ~is_masked(found.box)
                 found = Detections(found.box[kept], found.score[kept])
-            tracker.update(frame, background, found)
+            tracker.update(frame, found)
+            tracker.hold(frame, background, is_masked)
             background.learn(t, frame, tracker.expected())
         thumbnail, fingerprint = self._glances.take(t, background)
         people = tracker.people()

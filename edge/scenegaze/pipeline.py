@@ -47,7 +47,7 @@ class Pipeline:
         self._geometry = Geometry(strict=not live)
         self._pending: deque[Pending] = deque()
         self._estimator: GazeEstimator | None = None
-        self._black = False
+        self._black = self._seen_in_black = False
         self._take_up(kit)
 
     def require_fit(self, kit: Kit) -> None:
@@ -137,6 +137,7 @@ class Pipeline:
         if self.tap and not self.watch.doubtful:
             self.tap(seen)
         camera, count = self._geometry.camera(seen, learn=steady), len(seen.id)
+        self._seen_in_black = self._black and (self._seen_in_black or bool(seen.found.any()))
         moment = Moment(
             Frame(seen.index, seen.t, [], bundle=self.kit.bundle_id),
             *(seen.size, camera, condition, judged, seen.id, seen.box, seen.found, seen.visible),
@@ -145,7 +146,7 @@ class Pipeline:
             place_m=np.empty((0, 2)),
             picture=seen.frame,
             detail=detail,
-            blind=self._black and not count,
+            blind=self._black and not self._seen_in_black,
         )
         self._pending.append(pending := Pending(moment))
         velocity = pending.describe(seen, steady) if count else np.empty((0, 2))

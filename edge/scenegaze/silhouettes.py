@@ -8,7 +8,8 @@ import numpy as np
 from scenegaze.background import Background
 
 _CLAIMED = 0.15  # what foreground still counts for, once it is in someone's box
-_REACH, _STILL_FILL = 0.25, 0.2  # of a height; and the least foreground in a standing person's box
+_REACH = 0.25  # of a person's height
+_LEAST_FILL, _MOST_AROUND = 0.2, 0.3  # the foreground in a standing person's box, and round it
 
 
 def claim(
@@ -35,6 +36,7 @@ def still_there(
     background: Background, missed: np.ndarray, found: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Each row of `missed` that has foreground of its own nearby, with its box moved onto that.
+    Foreground that goes on round the box is something larger, such as a door that has opened.
     Boxes are in the frame's pixels, and `found` are everyone else's."""
     step = background.step
     free = (background.foreground & background.known) / np.float32(255)
@@ -44,6 +46,8 @@ def still_there(
         reach = _REACH * box[3]
         left, top = origin = np.maximum(box[:2] - reach, 0).astype(int)
         right, bottom = (box[:2] + box[2:] + reach + 1).astype(int)
-        corner = claim(free[top:bottom, left:right], tuple(box[2:]), box[:2] - origin, _STILL_FILL)
-        if corner is not None:
+        near = free[top:bottom, left:right]
+        corner = claim(near, tuple(box[2:]), box[:2] - origin, _LEAST_FILL)
+        # What is left after the claim lies round the box.
+        if corner is not None and near.sum() < _MOST_AROUND * (near.size - box[2] * box[3]):
             yield row, np.append(origin + corner, box[2:]) * step

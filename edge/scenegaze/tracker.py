@@ -1,5 +1,6 @@
 """Links detections into tracks, and carries them between detections. All lifetimes are seconds."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -71,7 +72,7 @@ def _colours(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 
 class Tracker:
-    """Call `advance` on every frame, then `update` if the detector ran on it."""
+    """Call `advance` on every frame, then `update` and `hold` if the detector ran on it."""
 
     def __init__(self, size: tuple[int, int], last_id: int = 0) -> None:
         self._size = size
@@ -120,7 +121,7 @@ class Tracker:
     def _within(self, seconds: float | np.ndarray) -> np.ndarray:
         return self._t - self._tracks["seen_t"] <= seconds
 
-    def update(self, frame: np.ndarray, background: Background, detections: Detections) -> None:
+    def update(self, frame: np.ndarray, detections: Detections) -> None:
         box, score = detections
         if not (len(box) or len(self._tracks)):
             return
@@ -132,8 +133,6 @@ class Tracker:
         tracks["colours"][rows] += 0.2 * (colours[columns] - tracks["colours"][rows])
         self._measure(rows, value[columns])
         self._stand_on_edge(rows[cut_off(box[columns], self._size)[:, 3]])
-        if len(rows) < len(tracks):
-            self._hold(frame, background, box)
         # A part of someone who is already followed is not a new person.
         part = (overlaps(box, box[columns]) > 0.75 * areas(box)[:, None]).any(1)
         fresh = (score >= START_SCORE) & (box[:, 3] >= MIN_HEIGHT_PX) & ~part
@@ -153,8 +152,16 @@ class Tracker:
         tracks["state"][rows] += gain * (value - tracks["state"][rows, 0])[:, None]
         tracks["spread"][rows] = spread - gain[:, [0, 0, 1]] * spread[:, [0, 1, 1]]
 
-    def _hold(self, frame: np.ndarray, background: Background, found: np.ndarray) -> None:
+    def hold(
+        self,
+        frame: np.ndarray,
+        background: Background,
+        is_masked: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        """Finds by their silhouettes the standing people whom the detector has just missed."""
         tracks = self._tracks
+        if not tracks["missed"].any():
+            return
         value, rate = tracks["state"].transpose(1, 0, 2)
         box = _as_box(value)
         patience_s = np.minimum(_HOLD_TIMES * (tracks["detected_t"] - tracks["first_t"]), HOLD_S)
@@ -165,9 +172,12 @@ class Tracker:
             & (np.hypot(rate[:, 0], rate[:, 1]) < _STANDING * box[:, 3])
             & ~cut_off(box, self._size).any(1)
         )
+        found = clipped(box[~tracks["missed"]], self._size)
         for i, there in still_there(background, box[rows], found) if len(rows) else ():
-            if np.abs(_colours(frame, there[None]) - tracks["colours"][rows[i]]).mean() < _ALIKE:
+            unlike = np.abs(_colours(frame, there[None]) - tracks["colours"][rows[i]]).mean()
+            if unlike < _ALIKE and not is_masked(there[None])[0]:
                 self._measure(rows[i : i + 1], _as_value(there[None]))
+                rate[rows[i], 2:] = 0  # a silhouette gives no size, so nothing would stop a drift
 
     def _stand_on_edge(self, rows: np.ndarray) -> None:
         """Keeps these boxes on the frame's lower edge, which cuts them off. One that drifted up

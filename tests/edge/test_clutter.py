@@ -18,7 +18,9 @@ def test_only_what_is_known_to_be_background_fades():
     background.learn(0, wall, np.array([[300.0, 100, 40, 100]]))  # it never saw behind this person
     background.compare(frame)
     plan = mosaic.whole_frame((480, 360), (480, 360))
-    shown = clutter.faded(plan.draw(frame, plan.size), plan, background)
+    absorbed = np.array([[400.0, 100, 40, 100]])
+    shown = clutter.faded(plan.draw(frame, plan.size), plan, background, absorbed)
+    assert (shown[101:199, 401:439] == 214).all()
     assert (shown[101:199, 100:140] == 10).all() and (shown[100:200, 300:340] == 214).all()
     assert (shown[250:350, :470] == 139).all()
 
@@ -28,7 +30,7 @@ def test_tiles_at_the_frames_far_edges_fade_too():
     background = Background(frame)
     background.learn(0, frame, NO_BOXES)
     plan = mosaic.around(np.array([[1923.0, 1079, 2, 2]]), background.size, (416, 416), False, 64)
-    assert clutter.faded(plan.draw(frame, plan.size), plan, background)[0, 0, 0] == 139
+    assert clutter.faded(plan.draw(frame, plan.size), plan, background, NO_BOXES)[0, 0, 0] == 139
 
 
 def test_fading_is_chosen_by_trials_that_cost_nothing_while_everyone_is_found():

@@ -11,10 +11,12 @@ from scenegaze.cli import main
 from scenegaze.config import Config, RecordConfig, load_config
 from scenegaze.daemon.keeper import Keeper
 from scenegaze.daemon.service import started
+from scenegaze.detect.base import Detections
 from scenegaze.fleet.cameras import Installed
 from scenegaze.fleet.doctor import examine
 from scenegaze.heads import Method
 from scenegaze.kit import load_kit
+from scenegaze.pipeline import Pipeline
 from scenegaze.view import GRID, UNNAMED, View
 
 RECORDING = RecordConfig(enabled=True)
@@ -90,3 +92,18 @@ def test_a_black_picture_is_downtime_and_a_dim_one_is_not(street, tmp_path):
     summaries = [record for record in output(video) if record["type"] == "summary"]
     assert sum(summary["interval_s"] for summary in summaries) == pytest.approx(15.9)
     assert sum(summary["observed_s"] for summary in summaries) == pytest.approx(6, abs=1.2)
+
+
+def test_a_black_picture_in_which_people_are_found_is_observed():
+    class One:
+        name, interval_s = "one", 0.0
+
+        def detect(self, t, *_):
+            return Detections(
+                np.array([[50.0, 50, 30, 90]])[: 2 <= t < 4], np.ones(int(2 <= t < 4))
+            )
+
+    pipeline = Pipeline(load_kit(Config(detector="motion")))
+    pipeline.observer.detector = One()
+    moments = pipeline.run((k / 5, np.zeros((240, 320, 3), np.uint8)) for k in range(100))
+    assert [moment.record.t for moment in moments if moment.blind] == [k / 5 for k in range(10)]

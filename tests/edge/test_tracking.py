@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scenegaze.background import Background
+from scenegaze.attention.settings import Mask
 from scenegaze.boxes import centres, iou
 from scenegaze.detect import mosaic
 from scenegaze.detect.base import Detections
@@ -49,7 +49,7 @@ def test_ids_survive_a_crossing_and_a_second_unseen(fps):
         box = np.array([[30 + 60 * t, 120, 36, 110], [400 - 60 * t, 130, 36, 110]])
         seen = box[1:] if 2.6 < t < 3.6 else box
         tracker.advance(t)
-        tracker.update(WALL, Background(WALL), Detections(seen, np.full(len(seen), 0.9)))
+        tracker.update(WALL, Detections(seen, np.full(len(seen), 0.9)))
         people = tracker.people()
         ids.append(people.id[iou(box, people.box).argmax(1)].tolist())
     assert ids[1] == ids[-1] == [1, 2]
@@ -82,22 +82,51 @@ class Tiring:
         return Detections(np.array([[200.0, 120, 36, 120]])[:count], np.ones(count))
 
 
-@pytest.mark.parametrize(
-    ("detected_s", "then", "followed_s"),
-    [(3, "stays", 15), (0.4, "stays", 2), (20, "stays", 50), (3, "goes", 3), (3, "is replaced", 3)],
-)
-def test_someone_who_stands_is_held_by_their_own_silhouette_for_a_while(
-    detected_s, then, followed_s
-):
-    standing, other = with_figure(200), WALL.copy()
-    other[120:240, 200:236] = 240, 250, 230
-    later = {"stays": standing, "goes": WALL, "is replaced": other}[then]
-    last_s = 1.01 + detected_s
+def followed(observer, later):
+    """The sightings of a figure that gives way to `later` once it is no longer detected."""
+    standing, last_s = with_figure(200), observer.detector.last_s
     frames = ((k / 5, WALL if k < 5 else standing if k / 5 < last_s else later) for k in range(300))
-    seen = [s for s in observe(frames, Tiring(last_s), 0, 32) if s.found.any()]
+    return [seen for seen in observer.run(frames) if seen.found.any()]
+
+
+@pytest.mark.parametrize(("detected_s", "followed_s"), [(0.4, 2), (3, 15), (20, 50)])
+def test_someone_who_stands_is_held_by_their_silhouette_for_a_while(detected_s, followed_s):
+    seen = followed(Observer(Tiring(1.01 + detected_s), 0, 32), with_figure(200))
     assert seen[-1].t - 1 == pytest.approx(followed_s, abs=0.3)
     assert {s.id[0] for s in seen} == {1}
     assert iou(seen[-1].box, np.array([[200, 120, 36, 120]])) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "colour"),
+    [(0, 0, 0), (200, 236, (240, 250, 230)), (190, 290, (30, 40, 90))],
+    ids=["nothing", "a white box", "a doorway of their colour"],
+)
+def test_nobody_is_held_by_what_takes_their_place(left, right, colour):
+    later = WALL.copy()
+    later[100:240, left:right] = colour
+    assert followed(Observer(Tiring(4.01), 0, 32), later)[-1].t == 4
+
+
+def test_nobody_is_held_inside_a_mask():
+    class MaskedLater(Tiring):
+        def detect(self, t, *_):
+            if t > self.last_s:
+                observer.masks = [Mask(((0.3, 0.2), (0.6, 0.2), (0.6, 0.8), (0.3, 0.8)))]
+            return super().detect(t)
+
+    observer = Observer(MaskedLater(4.01), 0, 32)
+    assert followed(observer, with_figure(200))[-1].t == 4
+
+
+def test_a_held_box_keeps_its_size():
+    class Growing(Tiring):
+        def detect(self, t, *_):
+            box, score = super().detect(t)
+            return Detections(box + (t - 4) * np.array([-1, -2, 2, 4]), score)
+
+    seen = followed(Observer(Growing(4.01), 0, 32), with_figure(200))
+    assert seen[-1].t > 15 and seen[-1].box[0, 2:] == pytest.approx((36, 120), abs=2)
 
 
 def test_heads_are_centred_better_than_their_boxes_would_give():

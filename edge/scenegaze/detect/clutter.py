@@ -10,18 +10,27 @@ import cv2
 import numpy as np
 
 from scenegaze.background import Background
+from scenegaze.boxes import corners
 from scenegaze.detect.mosaic import FILL, Mosaic
 
 _CONTRAST = 0.25  # what a faded background keeps
+_ABSORBED = 0.4  # a person's box with less foreground than this is not faded
 _TRIAL_S, _REST_S = 2.0, 0.2  # between trials, and more for each person in the tally
 _OVERLOOKED = 0.25  # a trial is worth its cost when this share of the foreground is nobody's
 _MEMORY = 0.98  # of a trial's weight, at each later one
 _GAIN, _LEAD = 1.03, 1.5  # fading must find this many times as much, and this much more
 
 
-def faded(canvas: np.ndarray, plan: Mosaic, background: Background) -> np.ndarray:
+def faded(
+    canvas: np.ndarray, plan: Mosaic, background: Background, expected: np.ndarray
+) -> np.ndarray:
     """The canvas that `plan` drew, greyed wherever it is known to show only the background."""
     kept = cv2.dilate(background.foreground, np.ones((3, 3))) | ~background.known
+    # Someone who stood unfound for a while has become a part of the background.
+    for left, top, right, bottom in corners(expected / background.step).clip(0).astype(int):
+        inside = kept[top : bottom + 1, left : right + 1]
+        if np.count_nonzero(inside) < _ABSORBED * inside.size:
+            inside[:] = 255
     last = np.array(kept.shape[::-1]) - 1
     source = np.round(plan.source / background.step).astype(int)
     source[:, :2] = np.minimum(source[:, :2], last)

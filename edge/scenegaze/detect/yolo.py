@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -64,10 +65,16 @@ class YoloDetector:
             person_px = _PERSON_PX[self._config.finds]
             plan = mosaic.around(wanted, size, canvas, bool(self._fixed), person_px)
             overlooked = areas(blobs[unexplained]).sum() / max(areas(blobs).sum(), 1)
-            found.append(self._search_tiles(t, frame, background, plan, overlooked))
+            tiles = plan.draw(frame, self._fixed or plan.size)
+
+            def search(fading: bool) -> Detections:
+                shown = clutter.faded(tiles, plan, background, expected) if fading else tiles
+                return self._search(shown, plan, size)
+
+            found.append(self._either_way(t, search, overlooked))
         if background.is_new or t - self._swept_t >= _SWEEP_S:
-            plan = mosaic.whole_frame(size, canvas)
-            found.append(self._search(plan.draw(frame, self._fixed or plan.size), plan, size))
+            whole = mosaic.whole_frame(size, canvas)
+            found.append(self._search(whole.draw(frame, self._fixed or whole.size), whole, size))
             self._swept_t = t
         if not found:
             return Detections(NO_BOXES, np.empty(0))
@@ -75,20 +82,10 @@ class YoloDetector:
         box = bodies_under(box) if self._config.finds == "head" else box
         return Detections(clipped(box, size), score)
 
-    def _search_tiles(
-        self,
-        t: float,
-        frame: np.ndarray,
-        background: Background,
-        plan: mosaic.Mosaic,
-        overlooked: float,
+    def _either_way(
+        self, t: float, search: Callable[[bool], Detections], overlooked: float
     ) -> Detections:
-        canvas, trials = plan.draw(frame, self._fixed or plan.size), self._trials
-
-        def search(fading: bool) -> Detections:
-            shown = clutter.faded(canvas, plan, background) if fading else canvas
-            return self._search(shown, plan, background.size)
-
+        trials = self._trials
         if not trials.due(t, overlooked):
             return search(trials.fading)
         both = search(False), search(True)
