@@ -34,7 +34,7 @@ from scenegaze_trainer.train import Options, train
 
 TRAINING_SEED, SCENE_S = 2, 600
 # The rule's constants were chosen on seeds 11 to 14, 101 to 103, 111 to 113, 201, 202 and 205.
-LOOK_SEEDS, NOBODY_SEEDS, SHOP_SEEDS = (104, 105, 106), (203, 204), (301, 302)
+LOOK_SEEDS, NOBODY_SEEDS, SHOP_SEEDS = range(104, 110), (203, 204, 206, 207, 208), (301, 302)
 REPEATED_SEED = 101  # for comparing one scene with itself
 CLEAR_DEG = 30
 PETS_FPS, PETS_SIGN = 7.0, Target("sign", ((0.53, 0.50), (0.59, 0.50)))

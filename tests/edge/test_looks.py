@@ -96,7 +96,7 @@ def test_the_least_length_can_be_set():
 
 
 def test_a_wavering_head_keeps_a_look_but_cannot_start_one():
-    wavering = Someone(1, 0, 9, 180 - 43, 15)
+    wavering = Someone(1, 0, 9, 180 - 40, 15)
     assert attention((1, AWAY), (20, wavering)) == {}
     acts = (1, AWAY), (2, LOOKS), (2, wavering), (0.3, AWAY), (1, LOOKS), (1, AWAY), (2, LOOKS)
     events = events_of(play(*acts), Config(target=(WINDOW,)))

@@ -16,7 +16,7 @@ from scenegaze.priors import Priors
 
 # The eyes make up some of a turn, so a head may point beside what is looked at: by the lesser of
 # these. The second keeps a small, far target from claiming everyone who faces its side of the room.
-MARGIN_DEG, MARGIN_M = 25.0, 1.5
+MARGIN_DEG, MARGIN_M = 22.0, 1.5
 GLANCING_DEG = 30.0  # seen more nearly edge-on, a display shows nothing
 _GLANCING = math.sin(math.radians(GLANCING_DEG))
 _PULL = 1.8  # the chain pulls toward the path on every frame, so more than the habit is divided out
