@@ -53,6 +53,14 @@ def test_a_summary_adds_up_the_visits_in_its_interval():
     assert (total(events, "impressions"), first.timezone) == (16, "Europe/London")
 
 
+def test_the_trackers_guesses_do_not_make_a_flicker_into_a_visit():
+    moments = list(play((1,), (1.4, AWAY), (5,)))
+    assert len(of(Visit, events_of(moments, Config()))) == 1
+    for guessed in moments[15:24]:
+        guessed.found[:] = False
+    assert not of(Visit, events_of(moments, Config()))
+
+
 def test_visits_need_no_target_and_flickers_are_not_visits():
     events = events_of(
         play((1,), (0.5, Someone(7, -4, 14, 0)), (2, AWAY), (2,), (2, AWAY)), Config()

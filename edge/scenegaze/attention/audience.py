@@ -184,7 +184,7 @@ class Audience:
             events += self._looks(id, visitor.gaze.end())
             if visitor.hand_over(self._visitors.values(), self._targets.size):
                 continue
-            if visitor.dwell_s >= rules.min_dwell_s - 1e-6 or visitor.gaze.attention_s:
+            if visitor.found_s >= rules.min_dwell_s - 1e-6 or visitor.gaze.attention_s:
                 visit = Visit(
                     **self._stamp(self._now),
                     id=id,

@@ -38,6 +38,11 @@ class Visitor:
         return self.last_t - self.first_t
 
     @property
+    def found_s(self) -> float:
+        """Without the end, for which the tracker only guessed."""
+        return self.found[0] - self.first_t
+
+    @property
     def judged(self) -> bool:
         return bool(self.gaze.attention_s) or self.judged_s > self.dwell_s / 2
 
