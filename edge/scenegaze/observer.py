@@ -122,7 +122,8 @@ class Observer:
                 kept = ~is_masked(found.box)
                 found = Detections(found.box[kept], found.score[kept])
             tracker.update(frame, found)
-            tracker.hold(frame, background, is_masked)
+            if self.detector.misses_still:
+                tracker.hold(frame, background, is_masked)
             background.learn(t, frame, tracker.expected())
         thumbnail, fingerprint = self._glances.take(t, background)
         people = tracker.people()

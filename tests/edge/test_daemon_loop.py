@@ -96,7 +96,7 @@ def test_a_black_picture_is_downtime_and_a_dim_one_is_not(street, tmp_path):
 
 def test_a_black_picture_in_which_people_are_found_is_observed():
     class One:
-        name, interval_s = "one", 0.0
+        name, interval_s, misses_still = "one", 0.0, True
 
         def detect(self, t, *_):
             return Detections(

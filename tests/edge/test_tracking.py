@@ -57,7 +57,7 @@ def test_ids_survive_a_crossing_and_a_second_unseen(fps):
 
 def test_a_single_detection_is_never_reported():
     class Once:
-        name, interval_s = "once", 0.0
+        name, interval_s, misses_still = "once", 0.0, True
 
         def detect(self, t, *_):
             count = int(t == 0.2)
@@ -72,7 +72,7 @@ def test_a_single_detection_is_never_reported():
 class Tiring:
     """Finds the standing figure from the first second until `last_s`."""
 
-    name, interval_s = "tiring", 0.0
+    name, interval_s, misses_still = "tiring", 0.0, True
 
     def __init__(self, last_s):
         self.last_s = last_s

@@ -15,6 +15,7 @@ class Detections(NamedTuple):
 class Detector(Protocol):
     name: str  # stored in bundles and recordings, because boxes differ between detectors
     interval_s: float  # how often it is worth running
+    misses_still: bool  # whether it can miss someone whose silhouette shows
 
     def detect(
         self, t: float, frame: np.ndarray, background: Background, expected: np.ndarray

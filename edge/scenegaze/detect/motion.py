@@ -55,6 +55,7 @@ class Statures:
 class MotionDetector:
     name = "motion"
     interval_s = 0.09
+    misses_still = False
 
     def __init__(self) -> None:
         self._statures = Statures()

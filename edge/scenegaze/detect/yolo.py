@@ -35,6 +35,7 @@ def any_size(graph: bytes) -> bytes:
 
 class YoloDetector:
     interval_s = 0.23
+    misses_still = True
 
     def __init__(self, config: OnnxConfig, model_folder: Path, threads: int) -> None:
         self._config, self._layout = config, config.layout or "yolox"
