@@ -54,7 +54,7 @@ STAGES = {
     "view": [(ViewWatch, "see")],
     "detector": [(YoloDetector, "detect")],
     "  its network": [(Network, "__call__")],
-    "tracker": [(Tracker, name) for name in ("advance", "update", "people", "expected")],
+    "tracker": [(Tracker, name) for name in ("advance", "update", "hold", "people", "expected")],
     "heads": [(HeadFinder, "find"), (observer, "cut")],
     "ground": [(observer, "_with_rates"), (Camera, "ground")],
     "forest and filter": [(GazeEstimator, "update")],

@@ -74,7 +74,7 @@ def elsewhere(frame):
 
 
 class Nobody:
-    name, interval_s = "nobody", 0.4
+    name, interval_s, misses_still = "nobody", 0.4, False
 
     def detect(self, *_):
         return Detections(NO_BOXES, np.empty(0))
