@@ -20,7 +20,7 @@ SEARCH_S = 1.2  # how long the detector keeps looking there
 KEEP_S = 2.5  # how long they can come back under the same id
 # A detector that misses someone who stands goes on missing them, since the picture stays the same.
 # Their silhouette holds the track for a multiple of the time they were detected, up to a limit.
-_HOLD_TIMES, HOLD_S = 4, 30.0
+_HOLD_TIMES, _HOLD_S = 4, 30.0
 _STANDING = 0.5  # heights a second
 _ALIKE = 35  # levels between the colours of a track and of a silhouette that may be theirs
 # A Kalman filter for each of centre x, centre y, width and height, in units of the box's height.
@@ -164,7 +164,7 @@ class Tracker:
             return
         value, rate = tracks["state"].transpose(1, 0, 2)
         box = _as_box(value)
-        patience_s = np.minimum(_HOLD_TIMES * (tracks["detected_t"] - tracks["first_t"]), HOLD_S)
+        patience_s = np.minimum(_HOLD_TIMES * (tracks["detected_t"] - tracks["first_t"]), _HOLD_S)
         rows = np.flatnonzero(
             tracks["missed"]
             & self._within(SEARCH_S)

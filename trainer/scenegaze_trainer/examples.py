@@ -1,6 +1,7 @@
 """Draws weakly labelled examples from the shards: jittered walkers' heads, as tree codes."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -47,6 +48,7 @@ def weak_labels(priors: Priors) -> np.ndarray:
     return priors.steady_state(np.arange(WALK_STEPS) * 360 / WALK_STEPS).astype(np.float32)
 
 
+@cache
 def _kept_masks() -> np.ndarray:
     """For each byte of a crop, in sixteenths: how surely it is of the head, and then how surely it
     is not of the shoulders."""
