@@ -23,6 +23,12 @@ def _no_users_models(tmp_path_factory):
     os.environ["SCENEGAZE_MODEL_DIR"] = str(tmp_path_factory.mktemp("no-models"))
 
 
+@pytest.fixture(autouse=True)
+def own_secrets(monkeypatch):
+    """Or one test's password would be blotted out of a later test's messages."""
+    monkeypatch.setattr("scenegaze.redaction._hidden", set())
+
+
 @pytest.fixture
 def patient(monkeypatch):
     be_patient(monkeypatch)
