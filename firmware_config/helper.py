@@ -82,27 +82,27 @@ def libraries(system_python: str, origin: str) -> None:
 
 def models(target: str, origin: str) -> None:
     """Puts every model in place, from a folder or else by download, and proves that it loads."""
-    from scenegaze import models
-    from scenegaze.detect.runtime import Network
+    from scenegaze.vision import downloads
+    from scenegaze.vision.runtime import Network
 
     folder = Path(target)
-    for model in models.ALL:
+    for model in downloads.ALL:
         if origin:
             model.read(Path(origin))
-        models.fetch(model, folder, Path(origin).resolve().as_uri() if origin else None)
-    Network(models.YOLOX_NANO.read(folder), "the detector", ["cpu"], 1)
+        downloads.fetch(model, folder, Path(origin).resolve().as_uri() if origin else None)
+    Network(downloads.YOLOX_NANO.read(folder), "the detector", ["cpu"], 1)
 
 
 def check(path: str) -> None:
-    from scenegaze.config import load_config
+    from scenegaze.config.schema import load_config
 
     load_config(Path(path), {})
 
 
 def config(name: str, profile: str, source: str) -> None:
     """Fills in the template on stdin."""
-    from scenegaze.config import parse_config
-    from scenegaze.sources.address import is_live
+    from scenegaze.config.address import is_live
+    from scenegaze.config.schema import parse_config
 
     settings = Path(profile).read_text().strip()
     if source:
@@ -122,7 +122,7 @@ if __name__ == "__main__":
     if step == "libraries":
         libraries(*arguments)
     else:
-        from scenegaze.errors import ScenegazeError
+        from scenegaze.base.errors import ScenegazeError
 
         steps: dict[str, Callable[..., None]] = {"models": models, "check": check, "config": config}
         try:

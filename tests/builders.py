@@ -14,12 +14,12 @@ import msgspec
 import numpy as np
 import pytest
 
-from scenegaze.angles import wrap_deg
-from scenegaze.bundle import Bundle, Training
-from scenegaze.chain import ChainModel
-from scenegaze.forest import Forest
+from scenegaze.coarse.chain import ChainModel
+from scenegaze.coarse.forest import Forest
+from scenegaze.formats.bundle import Bundle, Training
+from scenegaze.geometry.angles import wrap_deg
 from scenegaze.records import Frame
-from scenegaze_trainer.paper import random_tests
+from scenegaze_trainer.recipes.paper import random_tests
 
 MAIN = ["-m", "scenegaze"]
 _held_ports = []

@@ -8,9 +8,9 @@ import pytest
 
 from builders import cartoon_tracks, command, unavailable
 from patience import be_patient
-from scenegaze.priors import Priors
+from scenegaze.coarse.priors import Priors
+from scenegaze_trainer.chain.transitions import build_motion
 from scenegaze_trainer.simulate import Street
-from scenegaze_trainer.transitions import build_motion
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -26,7 +26,7 @@ def _no_users_models(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_secrets(monkeypatch):
     """Or one test's password would be blotted out of a later test's messages."""
-    monkeypatch.setattr("scenegaze.redaction._hidden", set())
+    monkeypatch.setattr("scenegaze.base.redaction._hidden", set())
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def _lengthen(kinds, change):
 
 
 if __name__ == "__main__":
-    from scenegaze.cli import main
+    from scenegaze.cli.main import main
 
     _lengthen(sys.argv[1].split(","), setattr)
     sys.exit(main(sys.argv[2:]))

@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 
 from builders import random_bundle
-from scenegaze.background import Background
-from scenegaze.bundle import Bundle
-from scenegaze.cli import main
-from scenegaze.known_view import KnownView
-from scenegaze.view import UNNAMED, View, fingerprint
+from scenegaze.cli.main import main
+from scenegaze.config.schema import UNNAMED
+from scenegaze.formats.bundle import Bundle
+from scenegaze.view.fingerprint import View, fingerprint
+from scenegaze.view.saved import KnownView
+from scenegaze.vision.background import Background
 
 SIZE = 320, 240
 

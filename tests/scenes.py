@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scenegaze.calibration import Samples
+from scenegaze.geometry.calibration import Samples
 
 SIZE = (1280, 720)
 

@@ -7,9 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from builders import needs, unavailable
-from scenegaze.attention.events import Look, Summary, Visit
-from scenegaze.config import parse_config
-from scenegaze.records import Frame, Person, State
+from scenegaze.config.schema import parse_config
+from scenegaze.records import Frame, Look, Person, State, Summary, Visit
 from scenegaze.sinks.fanout import Sinks
 
 _STAMP = {"t": 0.0, "time": "2026-05-01T12:00:00.000Z", "clock_synced": True}

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scenegaze import Bundle, GazeEstimator, recording
-from scenegaze.bundle import load_fine
-from scenegaze.config import Config
+from scenegaze import Bundle, GazeEstimator
+from scenegaze.config.schema import Config
 from scenegaze.fine.cues import COLUMNS, POSES_DEG, Aligned
-from scenegaze.kit import load_kit
-from scenegaze_trainer.memory import load_memory
+from scenegaze.formats import recording
+from scenegaze.formats.bundle import load_fine
+from scenegaze.pipeline.loading import load_models
+from scenegaze_trainer.recipes.memory import load_memory
 
 V1 = Path(__file__).parent / "data" / "v1"
 V2 = V1.with_name("v2")
@@ -28,7 +29,7 @@ def test_a_version_1_bundle_gives_the_answers_that_it_gave():
         head = ((x * (7 + k) + y * y + 60 * colour) % 256).astype(np.uint8)
         (estimate,) = estimator.update(k / 10, [1], [head], [[k / 2, 0]])
         assert estimate[2:] == pytest.approx(answer, rel=0.004, abs=0.01)
-    assert load_kit(Config(bundle=str(V1 / "street.gaze"))).detector.name == "motion"
+    assert load_models(Config(bundle=str(V1 / "street.gaze"))).detector.name == "motion"
     assert load_memory(bundle, V1 / "street.gaze").examples.codes.shape == (40, 252)
 
 
@@ -61,7 +62,7 @@ def test_a_stored_fine_model_gives_the_answers_that_it_gave(name):
         cues, found = model.cues(drawn_face(k), full=True)
         means = [*np.exp(cues), *(model.poses(drawn_face(k), full) for full in (False, True))]
         assert found.all() and means @ POSES_DEG == pytest.approx(answer, abs=0.1)
-    assert load_kit(Config(bundle=str(V2 / name), detector="motion")).fine.origin.images == 50
+    assert load_models(Config(bundle=str(V2 / name), detector="motion")).fine.origin.images == 50
 
 
 def test_a_version_2_bundle_keeps_its_scene():

@@ -17,7 +17,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scenegaze.angles import is_walking, walk_deg, wrap_deg
+from scenegaze.geometry.angles import is_walking, walk_deg, wrap_deg
 
 RECIPES = ("paper", "joint")
 Archive = dict[str, np.ndarray]
@@ -95,7 +95,7 @@ def folds(path: Path, scratch: Path) -> None:
         print(f"{path.name} {recipe}: {np.concatenate(found).mean():.1f}")
 
 
-def _face_tracks(faces: list[dict], tracks: int, rng: np.random.Generator) -> Archive:
+def _near_faces(faces: list[dict], tracks: int, rng: np.random.Generator) -> Archive:
     """Half walk, mostly looking ahead, and half stand. Everyone faces within 90° of the camera."""
     rows = []
     for track in range(tracks):
@@ -144,7 +144,7 @@ def faces(folder: Path, scratch: Path) -> None:
             [s for i, p in enumerate(people.values()) for s in p if (i % 3 == k) == held]
             for held in (False, True)
         ]
-        training, test = _face_tracks(sides[0], 400, rng), _face_tracks(sides[1], 100, rng)
+        training, test = _near_faces(sides[0], 400, rng), _near_faces(sides[1], 100, rng)
         for recipe in RECIPES:
             found[recipe].append(errors(test, trained(training, recipe, scratch))[0])
     for recipe in RECIPES:

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from scenegaze import Bundle
-from scenegaze.angles import wrap_deg
 from scenegaze.fine.cues import NO_LANDMARKS, Aligned
 from scenegaze.fine.density import peak_deg
 from scenegaze.fine.model import FineModel
@@ -22,6 +21,7 @@ from scenegaze.fleet.known_answers import (
     require_same,
     synthetic_tracks,
 )
+from scenegaze.geometry.angles import wrap_deg
 
 PEOPLE = 200
 

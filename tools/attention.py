@@ -20,14 +20,14 @@ import msgspec
 import numpy as np
 
 from attention_scores import Scores, by_walking, events_of, identities, score, total, watchers
-from scenegaze.attention.audience import Audience
-from scenegaze.attention.settings import Target, Zone
-from scenegaze.clock import Clock
-from scenegaze.collect import collect
-from scenegaze.config import Config
-from scenegaze.kit import load_kit
-from scenegaze.moment import Moment
-from scenegaze.pipeline import Pipeline
+from scenegaze.attention.counter import AttentionCounter
+from scenegaze.base.clock import Clock
+from scenegaze.config.schema import Config
+from scenegaze.config.shapes import Target, Zone
+from scenegaze.pipeline.collect import collect
+from scenegaze.pipeline.frame_result import FrameResult
+from scenegaze.pipeline.loading import load_models
+from scenegaze.pipeline.pipeline import Pipeline
 from scenegaze.sources.video import VideoFile
 from scenegaze_trainer.simulate import HardShop, Shoppers
 from scenegaze_trainer.train import Options, train
@@ -43,11 +43,11 @@ PETS_FPS, PETS_SIGN = 7.0, Target("sign", ((0.53, 0.50), (0.59, 0.50)))
 class Run(NamedTuple):
     scene: Shoppers
     config: Config
-    moments: list[Moment]
+    results: list[FrameResult]
     who: dict[int, list[tuple[float, int]]]
 
     def scores(self, walking: bool = False) -> Scores:
-        events = events_of(by_walking(self.moments) if walking else self.moments, self.config)
+        events = events_of(by_walking(self.results) if walking else self.results, self.config)
         return score(events, self.who, self.scene.attention_s())
 
 
@@ -87,8 +87,8 @@ class Bench:
         config = self.config_for(scene)
         path = self.cache / f"{Path(config.bundle).stem}-{scene.seed}-{scene.fps:g}.pickle"
         if not path.exists():
-            moments = list(Pipeline(load_kit(config)).run(frames(scene)))
-            path.write_bytes(pickle.dumps((moments, identities(moments, list(scene.truth())))))
+            results = list(Pipeline(load_models(config)).run(frames(scene)))
+            path.write_bytes(pickle.dumps((results, identities(results, list(scene.truth())))))
         return Run(scene, config, *pickle.loads(path.read_bytes()))
 
     def compare(self, scenes: list[Shoppers]) -> None:
@@ -108,8 +108,8 @@ class Bench:
         runs = [self.run(Shoppers(seed, SCENE_S, looking=0)) for seed in NOBODY_SEEDS]
         for name, estimate in ("heads", list), ("walking direction", by_walking):
             n: Counter[str] = Counter()
-            for scene, config, moments, who in runs:
-                events = events_of(estimate(moments), config)
+            for scene, config, results, who in runs:
+                events = events_of(estimate(results), config)
                 clear = scene.clear_of_displays(CLEAR_DEG)
                 n.update({k: int(total(events, k)) for k in ("watchers", "impressions")})
                 n.update(clear=len(clear), wrong=len(clear & dict(watchers(events, who)).keys()))
@@ -122,7 +122,7 @@ class Bench:
     def rates(self) -> None:
         for fps in (5, 10, 25):
             run = self.run(Shoppers(REPEATED_SEED, SCENE_S, fps=fps))
-            events = events_of(run.moments, run.config)
+            events = events_of(run.results, run.config)
             fields = "impressions", "watchers", "dwell_s", "attention_s"
             print(f"  {fps} fps:", *(f"{name} {total(events, name):.0f}" for name in fields))
 
@@ -134,9 +134,9 @@ class Bench:
             yield from frames(day.scene)
             yield from ((SCENE_S + t, as_infrared(image)) for t, image in frames(day.scene))
 
-        both = Pipeline(load_kit(day.config)).run(footage())
-        for name, moments in ("day", day.moments), ("day and night", both):
-            events = events_of(moments, day.config)
+        both = Pipeline(load_models(day.config)).run(footage())
+        for name, results in ("day", day.results), ("day and night", both):
+            events = events_of(results, day.config)
             seen, judged, looked = (total(events, k) for k in ("impressions", "judged", "watchers"))
             print(
                 f"  {name}: {seen} impressions, {judged} judged, conversion {looked / judged:.3f}"
@@ -152,17 +152,17 @@ class Bench:
             ("a bundle and a target", learned),
             ("and a zone", msgspec.structs.replace(learned, zone=(road,))),
         ):
-            audience, events, spent_s = Audience(config, Clock(0, True)), [], 0.0
-            pipeline, start_s = Pipeline(load_kit(config)), time.process_time()
-            for moment in pipeline.run(VideoFile(video, PETS_FPS)):
+            counter, events, spent_s = AttentionCounter(config, Clock(0, True)), [], 0.0
+            pipeline, start_s = Pipeline(load_models(config)), time.process_time()
+            for result in pipeline.run(VideoFile(video, PETS_FPS)):
                 spent_s -= time.thread_time()
-                events += audience.see(moment)
+                events += counter.update(result)
                 spent_s += time.thread_time()
             share = spent_s / (time.process_time() - start_s)
-            events += audience.close()
+            events += counter.close()
             print(
                 f"  {name}: {total(events, 'impressions')} visits, {total(events, 'watchers')} "
-                f"watchers; {1e6 * spent_s / (moment.record.frame + 1):.0f} µs a frame, {share:.1%}"
+                f"watchers; {1e6 * spent_s / (result.record.frame + 1):.0f} µs a frame, {share:.1%}"
             )
 
 

@@ -7,51 +7,52 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import structs
 
-from scenegaze.angles import BIN_CENTRES_DEG, wrap_deg
-from scenegaze.attention.audience import Audience
-from scenegaze.attention.events import Look, Summary, Visit
-from scenegaze.boxes import centres
-from scenegaze.clock import Clock
-from scenegaze.config import Config
-from scenegaze.moment import Moment
-from scenegaze.records import Event
+from scenegaze.attention.counter import AttentionCounter
+from scenegaze.base.clock import Clock
+from scenegaze.config.schema import Config
+from scenegaze.geometry.angles import BIN_CENTRES_DEG, wrap_deg
+from scenegaze.geometry.boxes import centres
+from scenegaze.pipeline.frame_result import FrameResult
+from scenegaze.records import Event, Look, Summary, Visit
 from scenegaze_trainer.simulate import Truth
 
 _WALK_SD_DEG = 15.0
 
 
-def events_of(moments: Iterable[Moment], config: Config, origin: float = 0.0) -> list[Event]:
-    audience = Audience(config, Clock(origin, True))
-    return [event for moment in moments for event in audience.see(moment)] + audience.close()
+def events_of(results: Iterable[FrameResult], config: Config, origin: float = 0.0) -> list[Event]:
+    counter = AttentionCounter(config, Clock(origin, True))
+    return [event for result in results for event in counter.update(result)] + counter.close()
 
 
 def total(events: list[Event], field: str, target: str | None = None) -> float:
     return sum(getattr(e, field) for e in events if isinstance(e, Summary) and e.target == target)
 
 
-def by_walking(moments: Iterable[Moment]) -> Iterator[Moment]:
+def by_walking(results: Iterable[FrameResult]) -> Iterator[FrameResult]:
     """As if heads pointed the way that people walk, or last walked."""
     bell = np.exp(-0.5 * (wrap_deg(BIN_CENTRES_DEG) / _WALK_SD_DEG) ** 2)
     last: dict[int, float] = {}
-    for moment in moments:
-        for person, (x, y) in zip(moment.record.people, moment.place_m, strict=True):
+    for result in results:
+        for person, (x, y) in zip(result.record.people, result.place_m, strict=True):
             if person.walk_deg is not None:
                 last[person.id] = person.walk_deg - np.degrees(np.arctan2(x, y))
-        known = np.isin(moment.id, list(last))[:, None]
-        people = [structs.replace(p, walk_deg=None) for p in moment.record.people]
+        known = np.isin(result.id, list(last))[:, None]
+        people = [structs.replace(p, walk_deg=None) for p in result.record.people]
         yield replace(
-            moment,
-            record=structs.replace(moment.record, people=people),  # or the path would be discounted
+            result,
+            record=structs.replace(result.record, people=people),  # or the path would be discounted
             posterior=np.where(known, bell / bell.sum(), 1 / len(bell)),
-            origin_deg=np.array([last.get(id, 0.0) for id in moment.id.tolist()]),
+            origin_deg=np.array([last.get(id, 0.0) for id in result.id.tolist()]),
         )
 
 
-def identities(moments: list[Moment], truths: list[Truth]) -> dict[int, list[tuple[float, int]]]:
+def identities(
+    results: list[FrameResult], truths: list[Truth]
+) -> dict[int, list[tuple[float, int]]]:
     """For each track, the true person whose head is nearest at each time, if within two heads."""
     out = defaultdict(list)
-    for moment, truth in zip(moments, truths, strict=True):
-        for person in moment.record.people if len(truth.id) else ():
+    for result, truth in zip(results, truths, strict=True):
+        for person in result.record.people if len(truth.id) else ():
             off = np.hypot(*(centres(truth.head) - centres(np.array([person.head]))).T)
             if (off / truth.head[:, 3]).min() < 2:
                 out[person.id].append((truth.t, int(truth.id[(off / truth.head[:, 3]).argmin()])))

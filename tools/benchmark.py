@@ -25,41 +25,43 @@ import cv2
 import numpy as np
 
 from peer import Peer, network
-from scenegaze import Bundle, GazeEstimator, observer
-from scenegaze.attention.audience import Audience
-from scenegaze.backdrop import Glances
-from scenegaze.background import Background
-from scenegaze.camera import Camera
-from scenegaze.clock import Clock
-from scenegaze.collect import collect
-from scenegaze.config import Config
-from scenegaze.detect.runtime import Network
-from scenegaze.detect.yolo import YoloDetector
-from scenegaze.fine.near import NearFaces
-from scenegaze.heads import HeadFinder
-from scenegaze.kit import load_kit
-from scenegaze.moment import Moment
-from scenegaze.pipeline import Pipeline
+from scenegaze import Bundle, GazeEstimator
+from scenegaze.attention.counter import AttentionCounter
+from scenegaze.base.clock import Clock
+from scenegaze.config.schema import Config
+from scenegaze.fine.near_faces import NearFaces
+from scenegaze.geometry.camera import Camera
+from scenegaze.pipeline import tracking_stage
+from scenegaze.pipeline.collect import collect
+from scenegaze.pipeline.frame_result import FrameResult
+from scenegaze.pipeline.loading import load_models
+from scenegaze.pipeline.pipeline import Pipeline
 from scenegaze.records import Frame, json_line
 from scenegaze.sources.video import VideoFile
-from scenegaze.tracker import Tracker
-from scenegaze.watch import ViewWatch
+from scenegaze.view.lighting import PeriodicSampler
+from scenegaze.view.monitor import ViewMonitor
+from scenegaze.vision.background import Background
+from scenegaze.vision.detect.yolo import YoloDetector
+from scenegaze.vision.heads import HeadFinder
+from scenegaze.vision.runtime import Network
+from scenegaze.vision.tracker import Tracker
+from scenegaze.vision.velocities import Velocities
 from scenegaze_trainer.train import Options, train
 from scoring import read_truth, tracking_scores
 from workload import estimator_workload
 
 REPEATS = 3
 STAGES = {
-    "background": [(Background, "compare"), (Background, "learn"), (Glances, "take")],
-    "view": [(ViewWatch, "see")],
+    "background": [(Background, "compare"), (Background, "learn"), (PeriodicSampler, "take")],
+    "view": [(ViewMonitor, "update")],
     "detector": [(YoloDetector, "detect")],
     "  its network": [(Network, "__call__")],
     "tracker": [(Tracker, name) for name in ("advance", "update", "hold", "people", "expected")],
-    "heads": [(HeadFinder, "find"), (observer, "cut")],
-    "ground": [(observer, "_with_rates"), (Camera, "ground")],
+    "heads": [(HeadFinder, "find"), (tracking_stage, "cut")],
+    "ground": [(Velocities, "fit"), (Camera, "ground")],
     "forest and filter": [(GazeEstimator, "update")],
     "faces": [(NearFaces, "see"), (NearFaces, "finish")],
-    "visits": [(Audience, "see")],
+    "visits": [(AttentionCounter, "update")],
 }
 
 
@@ -71,14 +73,14 @@ def cpu_ms(records: Iterable) -> tuple[float, list]:
 
 def ours(video: VideoFile, config: Config) -> Iterable[Frame]:
     """As `scenegaze run`. The bundle is PETS's, so other footage also calibrates as it goes."""
-    pipeline = Pipeline(load_kit(config), new_view=video.path.parent.name != "pets")
-    audience, faces = Audience(config, Clock(0, False)), pipeline.observer.faces
+    pipeline = Pipeline(load_models(config), new_view=video.path.parent.name != "pets")
+    counter, faces = AttentionCounter(config, Clock(0, False)), pipeline._faces
     assert faces and faces._follower and faces._shipped  # loaded before timing, like the peer's
 
-    def sent(moment: Moment) -> Frame:
-        for record in (moment.record, *audience.see(moment)):
+    def sent(result: FrameResult) -> Frame:
+        for record in (result.record, *counter.update(result)):
             json_line(record)
-        return moment.record
+        return result.record
 
     return map(sent, pipeline.run(video))
 

@@ -21,15 +21,15 @@ def guest(bundle: str, video: str, fps: str, models: str) -> None:
     import cv2
 
     from scenegaze import Bundle
-    from scenegaze.config import Config
-    from scenegaze.kit import load_kit
-    from scenegaze.pipeline import Pipeline
+    from scenegaze.config.schema import Config
+    from scenegaze.pipeline.loading import load_models
+    from scenegaze.pipeline.pipeline import Pipeline
     from scenegaze.sources.video import VideoFile
     from workload import estimator_workload
 
     cv2.setNumThreads(1)
     source = VideoFile(Path(video), float(fps))
-    pipeline = Pipeline(load_kit(Config(bundle=bundle, model_dir=models)))
+    pipeline = Pipeline(load_models(Config(bundle=bundle, model_dir=models)))
     works = [(estimator_workload(Bundle.load(bundle), HEADS, 10, 2 * CALLS), CALLS)]
     works += [(pipeline.run(source), FRAMES), (iter(VideoFile(Path(video))), FRAMES)]
     for work, count in works:

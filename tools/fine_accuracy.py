@@ -15,16 +15,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scenegaze.bundle import load_fine
-from scenegaze.chain import softmax
+from scenegaze.base.csv_table import read_table
+from scenegaze.coarse.chain import softmax
 from scenegaze.fine.cues import CUES, POSES_DEG
 from scenegaze.fine.density import KERNELS, peak_deg
 from scenegaze.fine.faces import FaceFinder
-from scenegaze.fine.images import Images
+from scenegaze.fine.image_list import Images
 from scenegaze.fine.model import FineModel
 from scenegaze.fine.predict import smoothed
 from scenegaze.fine.temporal import Estimate
-from scenegaze.table import read_table
+from scenegaze.formats.bundle import load_fine
 from scenegaze_trainer.fine import augment
 from scenegaze_trainer.fine.examples import read_examples
 from scenegaze_trainer.fine.learn import learn

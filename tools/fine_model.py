@@ -6,7 +6,7 @@ SHARED (default ../shared) holds data/pointing04/labels.csv and models/yunet_n_d
 import sys
 from pathlib import Path
 
-from scenegaze.cli import main
+from scenegaze.cli.main import main
 from scenegaze.fine.model import SHIPPED
 
 CREDIT = (

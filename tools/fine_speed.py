@@ -12,11 +12,11 @@ from time import thread_time
 import cv2
 import numpy as np
 
-from scenegaze.config import FineConfig
-from scenegaze.detect.runtime import Network
+from scenegaze.base.csv_table import read_table
+from scenegaze.config.schema import FineConfig
 from scenegaze.fine.faces import FaceFinder
-from scenegaze.fine.near import NearFaces
-from scenegaze.table import read_table
+from scenegaze.fine.near_faces import NearFaces
+from scenegaze.vision.runtime import Network
 
 FACES, FRAMES, FPS, LAG_FRAMES = 40, 40, 10, 5
 

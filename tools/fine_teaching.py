@@ -12,9 +12,9 @@ from unittest.mock import patch
 import numpy as np
 
 from accuracy import Archive, errors
-from scenegaze.angles import wrap_deg
-from scenegaze.fine.near import TEACHES_DEG
-from scenegaze_trainer import dataset
+from scenegaze.fine.near_faces import TEACHES_DEG
+from scenegaze.geometry.angles import wrap_deg
+from scenegaze_trainer.data import dataset
 from scenegaze_trainer.train import Options, train
 
 NOISE_DEG, DRAWS = 6, 3

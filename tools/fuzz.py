@@ -27,7 +27,7 @@ import msgspec
 
 from fuzz_mutations import mutate_bytes, mutate_msgpack
 from fuzz_uses import Uses, seed_files
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
 
 SLOWEST_S, HUNG_S = 5, 120  # of the processor's time, and of the clock's
 _FRAMING = struct.Struct("<4sII")

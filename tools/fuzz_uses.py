@@ -13,19 +13,21 @@ import cv2
 import msgspec
 import numpy as np
 
-from scenegaze import Bundle, cli, recording
-from scenegaze.bundle import load_model
-from scenegaze.config import CameraConfig
-from scenegaze.errors import ScenegazeError
+from scenegaze import Bundle
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.cli.main import main
+from scenegaze.config.schema import CameraConfig
 from scenegaze.fine.cues import COLUMNS, Aligned
 from scenegaze.fine.model import SHIPPED, FineModel
 from scenegaze.fine.predict import smoothed
 from scenegaze.fleet.known_answers import synthetic_tracks
-from scenegaze.inspection import describe
-from scenegaze.predict import predict, predict_appearance
-from scenegaze_trainer.dataset import survey
+from scenegaze.formats import recording
+from scenegaze.formats.bundle import load_model
+from scenegaze.formats.describe import describe
+from scenegaze.pipeline.predict import predict, predict_appearance
+from scenegaze_trainer.data.dataset import survey
+from scenegaze_trainer.data.views import MIN_SAMPLES
 from scenegaze_trainer.simulate import Street
-from scenegaze_trainer.views import MIN_SAMPLES
 
 RELEASED = Path(__file__).parents[1] / "tests/data/v1"
 SIZE = 640, 360
@@ -35,7 +37,7 @@ CAMERA = CameraConfig(height_m=5, tilt_deg=19, hfov_deg=48, roll_deg=0, distorti
 def _command(*arguments: object) -> None:
     errors = io.StringIO()
     with Path(os.devnull).open("w") as out, redirect_stdout(out), redirect_stderr(errors):
-        if cli.main([*map(str, arguments)]):
+        if main([*map(str, arguments)]):
             raise ScenegazeError(errors.getvalue())
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import supervision
 from trackers import ByteTrackTracker
 
-from scenegaze.detect import layouts, mosaic
-from scenegaze.detect.runtime import Network
 from scenegaze.records import Frame, Person
+from scenegaze.vision.detect import layouts, mosaic
+from scenegaze.vision.runtime import Network
 
 SIDE = (416, 416)
 

@@ -7,12 +7,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from scenegaze.attention.events import Look, Visit
-from scenegaze.attention.settings import AttentionConfig, Target
 from scenegaze.attention.totals import Interval
-from scenegaze.clock import Clock, utc_text
-from scenegaze.config import Config
-from scenegaze.records import Event
+from scenegaze.base.clock import Clock, utc_text
+from scenegaze.config.schema import Config
+from scenegaze.config.shapes import AttentionConfig, Target
+from scenegaze.records import Event, Look, Visit
 
 LINES = {"window": ((-4.0, 12.0), (-1.0, 12.5)), "poster": ((4.0, 9.0), (4.4, 7.5))}
 

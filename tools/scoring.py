@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from scenegaze.angles import WALKING_MPS, wrap_deg
-from scenegaze.boxes import centres, iou
+from scenegaze.geometry.angles import WALKING_MPS, wrap_deg
+from scenegaze.geometry.boxes import centres, iou
 from scenegaze.records import Frame
 
 MATCH_IOU = 0.5

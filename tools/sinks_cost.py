@@ -13,10 +13,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 
-from scenegaze.attention.events import Look, Summary, Visit
-from scenegaze.clock import utc_text
-from scenegaze.config import parse_config
-from scenegaze.records import Event, Frame, Person, json_line
+from scenegaze.base.clock import utc_text
+from scenegaze.config.schema import parse_config
+from scenegaze.records import Event, Frame, Look, Person, Summary, Visit, json_line
 from scenegaze.sinks.fanout import Sinks
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -17,11 +17,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scenegaze.clock import Clock
-from scenegaze.config import parse_config
+from scenegaze.base.clock import Clock
+from scenegaze.config.schema import parse_config
 from scenegaze.daemon.loop import Loop
-from scenegaze.kit import load_kit
-from scenegaze.moment import Moment
+from scenegaze.pipeline.frame_result import FrameResult
+from scenegaze.pipeline.loading import load_models
 from scenegaze_trainer.simulate import Street
 
 FPS, LOOP_S, SIZE = 3, 120, (480, 270)
@@ -63,16 +63,16 @@ def soak(bundle: Path, hours: float) -> tuple[list[float], Counter[str]]:
     memory: list[float] = []
     seen: Counter[str] = Counter()
 
-    def note(moment: Moment) -> None:
-        seen["tracks"] = max(seen["tracks"], moment.id.max(initial=0))
-        seen[f"frames {moment.condition}"] += 1
-        if moment.record.t >= WARM_S + 3600 * len(memory):
+    def note(result: FrameResult) -> None:
+        seen["tracks"] = max(seen["tracks"], result.id.max(initial=0))
+        seen[f"frames {result.condition}"] += 1
+        if result.record.t >= WARM_S + 3600 * len(memory):
             memory.append(resident_mb())
 
     with tempfile.TemporaryDirectory() as folder:
         config = parse_config(CONFIG, Path(folder, "soak.toml"), {"bundle": str(bundle)})
         source = Replay(WARM_S + 3600 * hours + 2)
-        with closing(Loop(load_kit(config), source, Clock(1.8e9, True), False)) as loop:
+        with closing(Loop(load_models(config), source, Clock(1.8e9, True), False)) as loop:
             loop.viewers.append(note)
             loop.run(lambda: False)
     return memory, seen

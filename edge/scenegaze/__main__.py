@@ -1,3 +1,3 @@
-from scenegaze.cli import main
+from scenegaze.cli.main import main
 
 raise SystemExit(main())

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from scenegaze.errors import ScenegazeError, require
-from scenegaze.sinks.settings import LOOPBACK, SOCKET_PORT
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.config.sinks import LOOPBACK, SOCKET_PORT
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ import pytest
 
 from builders import command, output, write_video
 from running import Daemon, HttpCamera, frames_of
-from scenegaze import recording
-from scenegaze.boxes import NO_BOXES
-from scenegaze.detect.base import Detections
-from scenegaze.observer import Observer
-from scenegaze.watch import ViewWatch
+from scenegaze.formats import recording
+from scenegaze.geometry.boxes import NO_BOXES
+from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
+from scenegaze.view.monitor import ViewMonitor
+from scenegaze.vision.detector import Detections
 from streams import fill, small_disk
 
 
@@ -88,12 +88,12 @@ def footage(request, shared):
 
 def watched(footage, *changes, path=None):
     """The watch after 15 s of the footage under each change in turn."""
-    observer, watch = Observer(Nobody(), 0, 32), ViewWatch(path)
+    tracking, watch = TrackingStage(TrackingSettings(Nobody())), ViewMonitor(path)
     watch.use(None)
     for k in range(30 * len(changes)):
-        for seen in observer.see(k / 2, changes[k // 30](footage[k % len(footage)])):
-            if seen.thumbnail is not None:
-                watch.see(seen, "door")
+        for seen in tracking.push(k / 2, changes[k // 30](footage[k % len(footage)])):
+            if seen.sample:
+                watch.update(seen.sample, seen.box, "door")
     return watch
 
 
@@ -195,7 +195,7 @@ def test_a_night_can_be_asked_about_restarted_in_and_read_back(street, tmp_path)
             daemon.reaches("grey")
             assert daemon.until(lambda: daemon.control.status().view).grey is True
             daemon.until((tmp_path / "state/view").exists)
-    watch = ViewWatch(tmp_path / "state/view")
+    watch = ViewMonitor(tmp_path / "state/view")
     watch.use(None)
     assert watch.settled and watch.condition == "ok"
 

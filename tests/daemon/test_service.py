@@ -13,13 +13,16 @@ import pytest
 
 from builders import argv, command, needs, output, refusal, wait_for, write_video
 from running import Daemon, HttpCamera, frames_of
-from scenegaze import Bundle, logs, recording
-from scenegaze.clock import Clock
-from scenegaze.config import Config, RecordConfig, load_config
-from scenegaze.daemon import keeper, service
-from scenegaze.detect.choice import open_detector
-from scenegaze.errors import ScenegazeError
-from scenegaze.observer import Observer
+from scenegaze import Bundle
+from scenegaze.base import logs
+from scenegaze.base.clock import Clock
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import Config, RecordConfig, load_config
+from scenegaze.daemon import service
+from scenegaze.daemon.recorder import BoardRecorder
+from scenegaze.formats import recording
+from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
+from scenegaze.vision.detect.choice import open_detector
 
 STATE = "state_dir = 'state'\n[events]\nreserve_mb = 0\n"
 
@@ -75,17 +78,17 @@ def test_a_secret_that_is_added_or_mended_applies_without_a_restart(camera, tmp_
 def test_a_bundle_that_is_pushed_while_the_daemon_starts_is_taken_up(
     camera, street, tmp_path, monkeypatch
 ):
-    def slow_load(*given, load=service.load_first_kit):
-        kit = load(*given)
+    def slow_load(*given, load=service.load_first_models):
+        loaded = load(*given)
         shutil.copy(street / "street.gaze", tmp_path / "state/bundle.gaze")
-        return kit
+        return loaded
 
     monkeypatch.setattr(service, "load_first_kit", slow_load)
     (config := tmp_path / "a.toml").write_text(f"source = '{camera.url}'\nstdout = false\n{STATE}")
     deadline = time.monotonic() + 60
     with service.started(lambda: load_config(config, {}), config) as loop:
-        loop.run(lambda: loop.pipeline.kit.bundle or time.monotonic() > deadline)
-    assert loop.pipeline.kit.bundle
+        loop.run(lambda: loop.pipeline.loaded.bundle or time.monotonic() > deadline)
+    assert loop.pipeline.loaded.bundle
 
 
 def test_a_config_may_be_piped_in_and_stdout_closed_from_the_start(camera, tmp_path):
@@ -169,19 +172,21 @@ def test_old_crops_go_only_under_a_retention_period(street, tmp_path):
 
 
 def test_recording_outlasts_a_deleted_file_and_an_unforeseen_error(camera, tmp_path, monkeypatch):
-    monkeypatch.setattr(keeper, "_CHECK_S", 0)
+    monkeypatch.setattr("scenegaze.daemon.recorder._CHECK_S", 0)
     config = Config(state_dir=str(tmp_path), record=RecordConfig(True), detector="motion")
-    observer = Observer(open_detector(config), 0, recording.PATCH_SIDE)
-    sightings = list(observer.run((k / 10, frame) for k, frame in enumerate(camera.frames[:80])))
+    tracking = TrackingStage(TrackingSettings(open_detector(config), 0, recording.PATCH_SIDE))
+    tracked_frames = list(
+        tracking.run((k / 10, frame) for k, frame in enumerate(camera.frames[:80]))
+    )
     (tmp_path / "state").mkdir()
-    recorder = keeper.Keeper(tmp_path / "state/recording", config, "motion", live=False)
-    for seen in sightings[:50]:
+    recorder = BoardRecorder(tmp_path / "state/recording", config, "motion", live=False)
+    for seen in tracked_frames[:50]:
         recorder.add(seen)
     wait_for(lambda: recorded(tmp_path))[0].unlink()
-    for seen in sightings[50:]:
+    for seen in tracked_frames[50:]:
         recorder.add(seen)
     assert wait_for(lambda: recorded(tmp_path))
-    for _ in range(3 * keeper._WAITING):
+    for _ in range(3 * recorder._WAITING):
         recorder.add("no sighting")
     recorder.close()
 

@@ -11,13 +11,13 @@ import pytest
 from builders import argv, free_port, listens, needs, records, refusal, wait_for, write_video
 from rtsp import USER, RtspCamera
 from running import Daemon, HttpCamera, frames_of
-from scenegaze import recording
-from scenegaze.config import CaptureConfig, Config
-from scenegaze.errors import ScenegazeError
-from scenegaze.redaction import redact
-from scenegaze.secrets import expand_source
-from scenegaze.sources import capture, live
-from scenegaze.sources.choice import connector, open_source
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.base.redaction import redact
+from scenegaze.base.secrets import expand_source
+from scenegaze.config.schema import CaptureConfig, Config
+from scenegaze.formats import recording
+from scenegaze.sources import live, opencv_feed
+from scenegaze.sources.opening import connector, open_source
 from scenegaze.sources.video import VideoFile
 
 PASSWORD = "s3cr@t#P4ss!"
@@ -154,7 +154,7 @@ def test_a_cameras_clock_may_go_back_freeze_or_jump(stamps):
 
 def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path, monkeypatch):
     """Ten times as quick as life."""
-    monkeypatch.setattr(capture, "_READ_MS", 300)
+    monkeypatch.setattr(opencv_feed, "_READ_MS", 300)
     camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED), tmp_path, "word", gop=30)
     try:
         camera.start()

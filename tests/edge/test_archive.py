@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from builders import cartoon_tracks, predictions, refusal
-from scenegaze.archive import load_archive
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.formats.archive import load_archive
 
 
 def test_predict_keeps_any_row_order(archives, tmp_path):

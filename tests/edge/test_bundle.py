@@ -6,7 +6,7 @@ import pytest
 
 from builders import random_bundle
 from scenegaze import Bundle, GazeEstimator, ScenegazeError
-from scenegaze.bundle import MAX_BYTES
+from scenegaze.formats.bundle import MAX_BYTES
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scenegaze.angles import speed_mps, walk_deg, wrap_deg
-from scenegaze.calibration import calibrate
-from scenegaze.camera import Camera
-from scenegaze.config import CameraConfig
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import CameraConfig
+from scenegaze.geometry.angles import speed_mps, walk_deg, wrap_deg
+from scenegaze.geometry.calibration import calibrate
+from scenegaze.geometry.camera import Camera
 from scenes import SIZE, project, walkers
 
 

@@ -6,11 +6,11 @@ import pytest
 
 from builders import random_bundle
 from scenegaze import GazeEstimator
-from scenegaze.angles import BIN_CENTRES_DEG, walk_deg, wrap_deg
-from scenegaze.chain import smooth, summarise
-from scenegaze.priors import Priors
-from scenegaze_trainer.em import changed_trees, neutral_chain
-from scenegaze_trainer.transitions import step_matrices
+from scenegaze.coarse.chain import smooth, summarise
+from scenegaze.coarse.priors import Priors
+from scenegaze.geometry.angles import BIN_CENTRES_DEG, walk_deg, wrap_deg
+from scenegaze_trainer.chain.em import changed_trees, neutral_chain
+from scenegaze_trainer.chain.transitions import step_matrices
 
 
 def random_track(rng, frames):

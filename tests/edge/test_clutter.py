@@ -2,12 +2,12 @@ from itertools import islice
 
 import numpy as np
 
-from scenegaze.background import Background
-from scenegaze.boxes import NO_BOXES, centres
-from scenegaze.config import OnnxConfig
-from scenegaze.detect import clutter, mosaic
-from scenegaze.detect.yolo import YoloDetector
-from scenegaze.observer import Observer
+from scenegaze.config.schema import OnnxConfig
+from scenegaze.geometry.boxes import NO_BOXES, centres
+from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
+from scenegaze.vision.background import Background
+from scenegaze.vision.detect import clutter, mosaic
+from scenegaze.vision.detect.yolo import YoloDetector
 from scenegaze_trainer.simulate import HardShop
 
 
@@ -49,9 +49,9 @@ def test_people_are_found_in_front_of_stocked_shelves(shared, monkeypatch):
     footage = list(islice(HardShop(7, 120).frames(), 120))
 
     def found_share():
-        observer = Observer(YoloDetector(OnnxConfig(), shared / "models", 1), 0, 32)
+        tracking = TrackingStage(TrackingSettings(YoloDetector(OnnxConfig(), shared / "models", 1)))
         found = []
-        for seen in list(observer.run((truth.t, image) for image, truth in footage))[75:]:
+        for seen in list(tracking.run((truth.t, image) for image, truth in footage))[75:]:
             truth = footage[seen.index][1]
             true = truth.head[truth.head_visible]
             apart = np.linalg.norm(centres(seen.head[seen.found])[:, None] - centres(true), axis=2)

@@ -1,7 +1,7 @@
 import pytest
 
-from scenegaze.config import load_config
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import load_config
 
 
 def load(tmp_path, text, **flags):

@@ -6,18 +6,19 @@ from msgspec.structs import replace
 
 from builders import output, write_video
 from running import frames_of
-from scenegaze import commands, recording
-from scenegaze.cli import main
-from scenegaze.config import Config, RecordConfig, load_config
-from scenegaze.daemon.keeper import Keeper
+from scenegaze.cli import run
+from scenegaze.cli.main import main
+from scenegaze.config.schema import UNNAMED, Config, RecordConfig, load_config
+from scenegaze.daemon.recorder import BoardRecorder
 from scenegaze.daemon.service import started
-from scenegaze.detect.base import Detections
-from scenegaze.fleet.cameras import Installed
-from scenegaze.fleet.doctor import examine
-from scenegaze.heads import Method
-from scenegaze.kit import load_kit
-from scenegaze.pipeline import Pipeline
-from scenegaze.view import GRID, UNNAMED, View
+from scenegaze.fleet.board.cameras import Installed
+from scenegaze.fleet.board.doctor import examine
+from scenegaze.formats import recording
+from scenegaze.pipeline.loading import LoadedModels, load_models
+from scenegaze.pipeline.pipeline import Pipeline
+from scenegaze.view.fingerprint import GRID, View
+from scenegaze.vision.detector import Detections
+from scenegaze.vision.heads import Method
 
 RECORDING = RecordConfig(enabled=True)
 
@@ -25,8 +26,8 @@ RECORDING = RecordConfig(enabled=True)
 def test_run_reads_its_config_once(street, tmp_path, monkeypatch):
     video = write_video(tmp_path / "a.mp4", frames_of(street / "short.mp4")[:3])
     (config := tmp_path / "a.toml").write_text(f"source = '{video}'\nstdout = false")
-    reads, load = [], commands.load_config
-    monkeypatch.setattr(commands, "load_config", lambda *given: reads.append(1) or load(*given))
+    reads, load = [], run.load_config
+    monkeypatch.setattr(run, "load_config", lambda *given: reads.append(1) or load(*given))
     monkeypatch.setattr("scenegaze.sources.reading.signal.signal", lambda *_: None)
     assert main(["run", "--config", str(config)]) == 0
     assert len(reads) == 1
@@ -37,14 +38,14 @@ def test_recording_can_be_switched_on_while_people_are_in_view(street, tmp_path)
     sides = set()
 
     def switch_on():
-        if loop.people and loop.frames >= 60 and not loop.keeper:
-            loop.swap(load_kit(replace(config, record=RECORDING), last=loop.pipeline.kit))
-            add = loop.pipeline.tap
-            loop.pipeline.tap = lambda seen: sides.add(seen.crops.shape[1]) or add(seen)
+        if loop.people and loop.frames >= 60 and not loop.recorder:
+            loop.swap(load_models(replace(config, record=RECORDING), last=loop.pipeline.loaded))
+            add = loop.recorder.add
+            loop.recorder.add = lambda seen: sides.add(seen.crops.shape[1]) or add(seen)
 
     with started(lambda: config) as loop:
         loop.run(switch_on)
-    assert (loop.keeper.state, sides) == ("on", {recording.PATCH_SIDE})
+    assert (loop.recorder.state, sides) == ("on", {recording.PATCH_SIDE})
     assert list(recording.read_chunks(tmp_path / "recording/000001.rec"))
 
 
@@ -54,9 +55,11 @@ def test_recording_can_be_switched_on_while_people_are_in_view(street, tmp_path)
 def test_heads_that_were_found_or_cut_another_way_are_not_added_to(tmp_path, method, named):
     view = View(UNNAMED, (640, 480), np.zeros((*GRID, 2), np.int8))
     recording.Writer(tmp_path, recording.Header(view, method, {}, 0)).close()
-    keeper = Keeper(tmp_path, Config(state_dir=str(tmp_path), record=RECORDING), "motion", False)
-    keeper.close()
-    assert keeper.state.startswith("stopped") and named in keeper.state
+    recorder = BoardRecorder(
+        tmp_path, Config(state_dir=str(tmp_path), record=RECORDING), "motion", False
+    )
+    recorder.close()
+    assert recorder.state.startswith("stopped") and named in recorder.state
 
 
 def test_a_passing_fault_in_keeping_old_recordings_passes(tmp_path, monkeypatch):
@@ -67,10 +70,10 @@ def test_a_passing_fault_in_keeping_old_recordings_passes(tmp_path, monkeypatch)
         return [tmp_path / "deleted just now.rec"] * (len(calls) == 1)
 
     monkeypatch.setattr(recording, "recording_files", files)
-    monkeypatch.setattr("scenegaze.daemon.keeper._CHECK_S", 0)
-    keeper = Keeper(tmp_path, Config(record=RecordConfig(keep_days=1)), "motion", False)
-    keeper.close()
-    assert len(calls) > 1 and keeper.state == "off"
+    monkeypatch.setattr("scenegaze.daemon.recorder._CHECK_S", 0)
+    recorder = BoardRecorder(tmp_path, Config(record=RecordConfig(keep_days=1)), "motion", False)
+    recorder.close()
+    assert len(calls) > 1 and recorder.state == "off"
 
 
 def test_doctor_tells_of_a_target_that_is_not_on_the_floor(street, tmp_path):
@@ -103,7 +106,6 @@ def test_a_black_picture_in_which_people_are_found_is_observed():
                 np.array([[50.0, 50, 30, 90]])[: 2 <= t < 4], np.ones(int(2 <= t < 4))
             )
 
-    pipeline = Pipeline(load_kit(Config(detector="motion")))
-    pipeline.observer.detector = One()
-    moments = pipeline.run((k / 5, np.zeros((240, 320, 3), np.uint8)) for k in range(100))
-    assert [moment.record.t for moment in moments if moment.blind] == [k / 5 for k in range(10)]
+    pipeline = Pipeline(LoadedModels(Config(), None, None, None, One()))
+    results = pipeline.run((k / 5, np.zeros((240, 320, 3), np.uint8)) for k in range(100))
+    assert [result.record.t for result in results if result.blind] == [k / 5 for k in range(10)]

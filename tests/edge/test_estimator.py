@@ -3,7 +3,7 @@ import pytest
 
 from builders import random_bundle
 from scenegaze import GazeEstimator, ScenegazeError
-from scenegaze.angles import wrap_deg
+from scenegaze.geometry.angles import wrap_deg
 
 RNG = np.random.default_rng(0)
 HEADS = RNG.integers(0, 256, (40, 32, 32, 3), np.uint8)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from scenegaze.errors import ScenegazeError
-from scenegaze.forest import Forest, tree_codes
-from scenegaze_trainer.selection import candidate_tests
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.coarse.forest import Forest, tree_codes
+from scenegaze_trainer.recipes.joint.selection import candidate_tests
 
 
 def plain_hog(head):

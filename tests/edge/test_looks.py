@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 from attention_scores import events_of
-from moments import CAMERA, Someone, moment, of, play, target, zone
-from scenegaze.angles import BIN_CENTRES_DEG
+from results import CAMERA, Someone, of, play, result, target, zone
 from scenegaze.attention import targets
-from scenegaze.attention.audience import Audience
-from scenegaze.attention.events import Look, Summary, Visit
-from scenegaze.attention.settings import AttentionConfig, Target
-from scenegaze.camera import Camera
-from scenegaze.clock import Clock
-from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError
-from scenegaze.priors import Priors
+from scenegaze.attention.counter import AttentionCounter
+from scenegaze.base.clock import Clock
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.coarse.priors import Priors
+from scenegaze.config.schema import Config
+from scenegaze.config.shapes import AttentionConfig, Target
+from scenegaze.geometry.angles import BIN_CENTRES_DEG
+from scenegaze.geometry.camera import Camera
+from scenegaze.records import Look, Summary, Visit
 from scenes import SIZE, project
 
 WINDOW = target("window", (-1, 12), (1, 12))
@@ -43,7 +43,7 @@ def test_facing_is_the_posterior_within_the_widened_span():
         a, b, at = rng.uniform((-2.5, 7), (2.5, 12), (3, 2))
         someone = Someone(1, *at, rng.uniform(-180, 180), rng.uniform(15, 50))
         lines = targets.Targets([target("t", a, b, range_m=100)], CAMERA, SIZE)
-        ((score,),) = lines.facing(moment(0, [someone]))
+        ((score,),) = lines.facing(result(0, [someone]))
         points = a + np.linspace(0, 1, 200)[:, None] * (b - a) - at
         distance = np.hypot(*points.T).min()
         across = abs(np.linalg.det([points[0], points[-1]])) / np.hypot(*(b - a))
@@ -71,10 +71,10 @@ def test_a_look_in_each_direction_and_none_with_ones_back_turned(at, heading_deg
 
 
 def test_a_look_starts_and_ends_when_it_really_did():
-    audience, events, looking = Audience(Config(target=(WINDOW,)), Clock(0, True)), [], []
+    counter, events, looking = AttentionCounter(Config(target=(WINDOW,)), Clock(0, True)), [], []
     for now in play((2, AWAY), (3, LOOKS), (2, AWAY)):
-        events += audience.see(now)
-        looking.append(audience.looking)
+        events += counter.update(now)
+        looking.append(counter.looking)
     start, end = events
     assert (start.phase, start.t, start.duration_s) == ("start", 1.9, None)
     assert (end.phase, end.t, end.duration_s) == ("end", 4.9, 3)

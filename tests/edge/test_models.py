@@ -6,8 +6,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from builders import command, refusal
-from scenegaze.errors import ScenegazeError
-from scenegaze.models import Model, fetch
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.vision.downloads import Model, fetch
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from builders import command, records, refusal
-from scenegaze.detect.layouts import _cells
+from scenegaze.vision.detect.layouts import _cells
 from scoring import read_truth, tracking_scores
 
 CONSTANTS = {

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from builders import argv, command, refusal
-from scenegaze import recording
-from scenegaze.collect import Recorder
-from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError
-from scenegaze.observer import Sighting
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import Config
+from scenegaze.formats import recording
+from scenegaze.pipeline.collect import Recorder
+from scenegaze.pipeline.tracked_frame import TrackedFrame
 
 
 def times(path):
@@ -92,15 +92,17 @@ def test_a_picture_that_hides_its_size_is_not_decoded(street, monkeypatch):
 
 
 def test_long_tracks_are_thinned_but_keep_their_boxes(tmp_path):
-    recorder = Recorder(tmp_path, Config(), (640, 480), "motion")
+    recorder = Recorder(tmp_path, Config(), "motion")
     box, yes = np.array([[10.0, 10, 30, 90]]), np.ones(1, bool)
-    crop, view = np.full((1, 64, 64, 3), (40, 90, 200), np.uint8), np.zeros((12, 16, 2), np.int8)
-    person = np.array([1]), box, 0 * box, yes, yes, box, yes, crop
+    crop = np.full((1, 64, 64, 3), (40, 90, 200), np.uint8)
+    person = np.array([1]), box, 0 * box, yes, box, yes, crop
     for k in range(400 * 20):
-        recorder.add(Sighting(k, k / 20, (640, 480), *person, False, None, view, None))
+        recorder.add(TrackedFrame(k, k / 20, (640, 480), *person, {}, False, None, None))
     recorder.close()
     chunks = [chunk for _, chunk in recording.read_chunks(tmp_path / "000001.rec")]
     patch_t = np.concatenate([chunk.t[chunk.has_patch] for chunk in chunks])
+    assert recording.read_header(tmp_path / "000001.rec").method.detector == "motion"
+    assert (tmp_path / "000001.rec").stat().st_mode & 0o777 == 0o600
     assert sum(len(chunk.t) for chunk in chunks) == 4000
     assert np.histogram(patch_t, [0, 30, 300, 400])[0] == pytest.approx([300, 540, 50], abs=2)
     assert np.abs(chunks[0].patches().astype(int) - crop).max() <= 2

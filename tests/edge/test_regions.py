@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from moments import CAMERA, Someone, moment, target, zone
-from scenegaze.attention.regions import Zones, masked
-from scenegaze.attention.settings import Mask, Zone
-from scenegaze.config import Config, load_config
-from scenegaze.errors import ScenegazeError
-from scenegaze.overlay import cone, draw
+from results import CAMERA, Someone, result, target, zone
+from scenegaze.attention.zones import Zones
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import Config, load_config
+from scenegaze.config.shapes import Mask, Zone
+from scenegaze.sinks.overlay import cone, draw
+from scenegaze.vision.masks import masked
 from scenes import SIZE
 
 TARGET = "[[target]]\nname = 'a'\n"
@@ -60,7 +61,7 @@ def test_the_overlay_shows_doubt_targets_and_who_is_looking():
         zone=(zone("mat", 1, 7, 3, 8),),
         mask=(Mask(((0, 0), (0.01, 0), (0, 0.01))),),
     )
-    record, black = moment(0, [Someone(1, 0, 9, 180)]).record, np.zeros((720, 1280, 3), np.uint8)
+    record, black = result(0, [Someone(1, 0, 9, 180)]).record, np.zeros((720, 1280, 3), np.uint8)
     x, y = (np.mean(config.target[0].ground, 0) * SIZE + (50, 0)).astype(int)
     idle, watched = (draw(black, record, config, who) for who in ({}, {1: config.target[0].name}))
     assert (idle[y, x].argmin(), watched[y, x].argmax()) == (1, 1)  # magenta, then green

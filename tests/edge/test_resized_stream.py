@@ -8,12 +8,12 @@ import pytest
 from builders import wait_for
 from patience import be_patient
 from running import HttpCamera, frames_of
-from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError
-from scenegaze.kit import load_kit
-from scenegaze.pipeline import Pipeline
-from scenegaze.sources import capture
-from scenegaze.sources.choice import open_source
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import Config
+from scenegaze.pipeline.loading import load_models
+from scenegaze.pipeline.pipeline import Pipeline
+from scenegaze.sources import opencv_feed
+from scenegaze.sources.opening import open_source
 from scenegaze.sources.video import VideoFile
 
 
@@ -36,13 +36,13 @@ def test_a_camera_that_changes_its_resolution_is_still_seen(street, monkeypatch,
 
 
 def test_a_caption_is_no_resize_and_a_still_picture_raises_one_alarm_at_most(monkeypatch):
-    monkeypatch.setattr(capture, "_UNWRITTEN_S", -1)
+    monkeypatch.setattr(opencv_feed, "_UNWRITTEN_S", -1)
     noise = np.random.default_rng(0).integers(0, 255, (30, 240, 320, 3), np.uint8)
     captioned = noise.copy()
     captioned[:, -24:] = noise[np.arange(30) // 10, -24:]
 
     def alarms(frames):
-        resizing, count = capture.Resizing(), 0
+        resizing, count = opencv_feed.Resizing(), 0
         for frame in frames:
             resizing.had_key_frame = True
             try:
@@ -58,6 +58,6 @@ def test_a_caption_is_no_resize_and_a_still_picture_raises_one_alarm_at_most(mon
 def test_pets_cropped_to_16_by_9_and_stretched_to_its_old_size_has_moved(shared):
     video = islice(VideoFile(shared / "data/pets/video.avi", 7), 0, 150, 3)
     frames = ((t, f if t < 15 else cv2.resize(f[72:504], (768, 576))) for t, f in video)
-    moments = list(Pipeline(load_kit(Config(detector="motion")), live=True).run(frames))
-    assert {moment.condition for moment in moments if moment.record.t < 15} == {"ok"}
-    assert moments[-1].condition == "moved"
+    results = list(Pipeline(load_models(Config(detector="motion")), live=True).run(frames))
+    assert {result.condition for result in results if result.record.t < 15} == {"ok"}
+    assert results[-1].condition == "moved"

@@ -10,7 +10,7 @@ import pytest
 from builders import argv, command, output, records, refusal, write_video
 from running import frames_of
 from scenegaze import Bundle
-from scenegaze.angles import wrap_deg
+from scenegaze.geometry.angles import wrap_deg
 from scoring import read_truth, tracking_scores
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from builders import needs
 from patience import be_patient
-from scenegaze.config import CaptureConfig, Config
-from scenegaze.errors import ScenegazeError, describe_error
-from scenegaze.secrets import expand_source
-from scenegaze.sources.choice import connector
+from scenegaze.base.errors import ScenegazeError, describe_error
+from scenegaze.base.secrets import expand_source
+from scenegaze.config.schema import CaptureConfig, Config
+from scenegaze.sources.opening import connector
 
 
 def test_an_at_sign_in_a_query_does_not_move_the_host():

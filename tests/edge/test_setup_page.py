@@ -13,12 +13,12 @@ from browser import PHONE, chromium, opened, scrolls_sideways
 from builders import argv, free_port, refusal, wait_for
 from patience import be_patient
 from running import Daemon, HttpCamera, frames_of
-from scenegaze.camera import Camera
-from scenegaze.config import load_config
-from scenegaze.errors import ScenegazeError
-from scenegaze.setup_page import studio
-from scenegaze.setup_page.config_file import ConfigFile
-from scenegaze.setup_page.floor_grid import floor_grid
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import load_config
+from scenegaze.geometry.camera import Camera
+from scenegaze.setup import session
+from scenegaze.setup.config_file import ConfigFile
+from scenegaze.setup.floor_grid import floor_grid
 from scenegaze_trainer.simulate import Street
 from sshd import sshd
 
@@ -226,10 +226,10 @@ def test_a_preview_sends_nothing_and_gives_way_to_a_daemon(video, tmp_path):
 
 def test_a_camera_that_nobody_watches_is_let_go(video, tmp_path, monkeypatch):
     be_patient(monkeypatch, "camera")
-    monkeypatch.setattr(studio, "_UNWATCHED_S", 0)
+    monkeypatch.setattr(session, "_UNWATCHED_S", 0)
     with HttpCamera(frames_of(video)) as camera:
         file = ConfigFile(tmp_path / "new.toml", camera.url)
-        with closing(studio.Studio(file, camera.url, None)) as opened_studio:
+        with closing(session.Session(file, camera.url, None)) as opened_studio:
             wait_for(lambda: camera.logins)
             opened_studio.rest()
             with suppress(ScenegazeError):  # its first frame may be late

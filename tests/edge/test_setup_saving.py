@@ -4,10 +4,10 @@ import stat
 
 import pytest
 
-from scenegaze.config import load_config
-from scenegaze.errors import ScenegazeError
-from scenegaze.setup_page import config_file
-from scenegaze.setup_page.config_file import KINDS, ConfigFile, Drawing, EditedMeanwhileError
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import load_config
+from scenegaze.setup import config_file
+from scenegaze.setup.config_file import KINDS, ConfigFile, Drawing, EditedMeanwhileError
 
 TYPED = """\
 # The shop on the corner

@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from attention_scores import events_of, total
-from moments import Someone, moment, of, play, target, zone
-from scenegaze.attention.audience import Audience
-from scenegaze.attention.events import Look, Summary, Visit
-from scenegaze.attention.settings import AttentionConfig
-from scenegaze.clock import Clock
-from scenegaze.config import Config
+from results import Someone, of, play, result, target, zone
+from scenegaze.attention.counter import AttentionCounter
+from scenegaze.base.clock import Clock
+from scenegaze.config.schema import Config
+from scenegaze.config.shapes import AttentionConfig
+from scenegaze.records import Look, Summary, Visit
 
 WINDOW = target("window", (-1, 12), (1, 12))
 CONFIG = Config(target=(WINDOW,), timezone="Europe/London")
@@ -54,11 +54,11 @@ def test_a_summary_adds_up_the_visits_in_its_interval():
 
 
 def test_the_trackers_guesses_do_not_make_a_flicker_into_a_visit():
-    moments = list(play((1,), (1.4, AWAY), (5,)))
-    assert len(of(Visit, events_of(moments, Config()))) == 1
-    for guessed in moments[15:24]:
+    results = list(play((1,), (1.4, AWAY), (5,)))
+    assert len(of(Visit, events_of(results, Config()))) == 1
+    for guessed in results[15:24]:
         guessed.found[:] = False
-    assert not of(Visit, events_of(moments, Config()))
+    assert not of(Visit, events_of(results, Config()))
 
 
 def test_visits_need_no_target_and_flickers_are_not_visits():
@@ -104,34 +104,34 @@ def test_staff_and_posters_are_set_aside():
 
 
 def test_downtime_is_not_an_empty_street():
-    audience = Audience(CONFIG, Clock(0, True))
-    events = [event for now in play((50,), (9.1, LOOKS)) for event in audience.see(now)]
-    events += [event for k in range(4 * 60, 4 * 150) for event in audience.idle(k / 4)]
-    assert audience.looking == {}
-    events += [event for now in play((40,), start=150) for event in audience.see(now)]
+    counter = AttentionCounter(CONFIG, Clock(0, True))
+    events = [event for now in play((50,), (9.1, LOOKS)) for event in counter.update(now)]
+    events += [event for k in range(4 * 60, 4 * 150) for event in counter.idle(k / 4)]
+    assert counter.looking == {}
+    events += [event for now in play((40,), start=150) for event in counter.update(now)]
     summaries = of(Summary, events, target=None)
     assert [(s.observed_s, s.impressions) for s in summaries] == [(59, 1), (0, 0), (30, 0)]
     assert [look.phase for look in of(Look, events)] == ["start", "end"]
-    assert len(audience.see(moment(3e7))) == 2  # a year asleep is not half a million records
+    assert len(counter.update(result(3e7))) == 2  # a year asleep is not half a million records
 
 
 def test_idling_between_slow_frames_is_not_downtime():
-    audience, events = Audience(CONFIG, Clock(0, True)), []
+    counter, events = AttentionCounter(CONFIG, Clock(0, True)), []
     for now in play((62, LOOKS), fps=0.5):
-        events += audience.see(now) + audience.idle(now.record.t + 2.4)
+        events += counter.update(now) + counter.idle(now.record.t + 2.4)
     assert (of(Summary, events)[0].observed_s, of(Visit, events)) == (60, [])
 
 
 @pytest.mark.parametrize("step_s", [55 * 365 * 86400 + 7, 3600, 2.5, -2.5, -3600])
 def test_a_clock_step_moves_labels_and_nothing_else(step_s):
     clock = Clock(7200, False)
-    audience, events = Audience(CONFIG, clock), []
+    counter, events = AttentionCounter(CONFIG, clock), []
     for now in play(*passing(20)):
         clock.origin += 1e-5  # slewing
         if now.record.t == 83:  # in the middle of a look
             clock.origin, clock.synced = clock.origin + step_s, step_s > 1e6
-        events += audience.see(now)
-    events += audience.close()
+        events += counter.update(now)
+    events += counter.close()
     steady = events_of(play(*passing(20)), CONFIG)
     for field in ("impressions", "watchers", "dwell_s", "attention_s", "observed_s", "interval_s"):
         assert total(events, field) == pytest.approx(total(steady, field), abs=0.01)
@@ -161,14 +161,14 @@ def test_midnight_and_daylight_saving_split_the_totals_at_the_hour(zone_name, st
 
 
 def test_a_changed_config_cuts_the_interval_and_keeps_the_visit():
-    audience = Audience(CONFIG, Clock(0, True))
-    events = [event for now in play((1,), (4, LOOKS)) for event in audience.see(now)]
-    assert of(Look, audience.configure(Config(target=(WINDOW,), site="other"))) == []
+    counter = AttentionCounter(CONFIG, Clock(0, True))
+    events = [event for now in play((1,), (4, LOOKS)) for event in counter.update(now)]
+    assert of(Look, counter.configure(Config(target=(WINDOW,), site="other"))) == []
     moved = Config(target=(target("door", (-1, 11), (1, 11)),))
-    (ended,) = audience.configure(moved)
+    (ended,) = counter.configure(moved)
     assert (ended.target, ended.duration_s) == ("window", 4)
-    events = [event for now in play((3, LOOKS), start=5) for event in audience.see(now)]
-    events += audience.close()
+    events = [event for now in play((3, LOOKS), start=5) for event in counter.update(now)]
+    events += counter.close()
     assert of(Visit, events)[0].attention_s == {"window": 4, "door": 3}
     assert [(s.target, s.t, s.watchers) for s in of(Summary, events)] == [
         (None, 4.9, 1),
@@ -178,19 +178,22 @@ def test_a_changed_config_cuts_the_interval_and_keeps_the_visit():
 
 def test_memory_does_not_grow_with_a_long_stay_or_with_many_tracks():
     config = Config(target=(WINDOW,), zone=(zone("mat", -1, 8, 1, 10),))
-    audience, now = Audience(config, Clock(0, True)), moment(0, [LOOKS, replace(LOOKS, id=2)])
+    counter, now = (
+        AttentionCounter(config, Clock(0, True)),
+        result(0, [LOOKS, replace(LOOKS, id=2)]),
+    )
     tracemalloc.start()
     try:
         for k in range(3000):
             now.record.t, now.record.people[1].id = 2.0 * k, 2 + k // 2
-            audience.see(now)
+            counter.update(now)
             if k == 500:
                 before = tracemalloc.get_traced_memory()[0]
         grown = tracemalloc.get_traced_memory()[0] - before
     finally:
         tracemalloc.stop()
     assert grown < 20_000
-    assert len(of(Visit, audience.close(), id=1)[0].path) <= 16
+    assert len(of(Visit, counter.close(), id=1)[0].path) <= 16
 
 
 def test_someone_lost_for_a_moment_is_one_visit():

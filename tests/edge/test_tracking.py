@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from scenegaze.attention.settings import Mask
-from scenegaze.boxes import centres, iou
-from scenegaze.detect import mosaic
-from scenegaze.detect.base import Detections
-from scenegaze.detect.motion import MotionDetector
-from scenegaze.heads import cut
-from scenegaze.observer import Observer
-from scenegaze.tracker import Tracker
+from scenegaze.config.shapes import Mask
+from scenegaze.geometry.boxes import centres, iou
+from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
+from scenegaze.vision.crop import cut
+from scenegaze.vision.detect import mosaic
+from scenegaze.vision.detect.motion import MotionDetector
+from scenegaze.vision.detector import Detections
+from scenegaze.vision.tracker import Tracker
 from scenegaze_trainer.simulate import Street
 
 WALL = (
@@ -17,7 +17,7 @@ WALL = (
 
 
 def observe(frames, *settings):
-    return Observer(*settings).run(frames)
+    return TrackingStage(TrackingSettings(*settings)).run(frames)
 
 
 def with_figure(x, gain=1.0):
@@ -82,16 +82,16 @@ class Tiring:
         return Detections(np.array([[200.0, 120, 36, 120]])[:count], np.ones(count))
 
 
-def followed(observer, later):
+def followed(tracking, later):
     """The sightings of a figure that gives way to `later` once it is no longer detected."""
-    standing, last_s = with_figure(200), observer.detector.last_s
+    standing, last_s = with_figure(200), tracking._settings.detector.last_s
     frames = ((k / 5, WALL if k < 5 else standing if k / 5 < last_s else later) for k in range(300))
-    return [seen for seen in observer.run(frames) if seen.found.any()]
+    return [seen for seen in tracking.run(frames) if seen.found.any()]
 
 
 @pytest.mark.parametrize(("detected_s", "followed_s"), [(0.4, 2), (3, 15), (20, 50)])
 def test_someone_who_stands_is_held_by_their_silhouette_for_a_while(detected_s, followed_s):
-    seen = followed(Observer(Tiring(1.01 + detected_s), 0, 32), with_figure(200))
+    seen = followed(TrackingStage(TrackingSettings(Tiring(1.01 + detected_s))), with_figure(200))
     assert seen[-1].t - 1 == pytest.approx(followed_s, abs=0.3)
     assert {s.id[0] for s in seen} == {1}
     assert iou(seen[-1].box, np.array([[200, 120, 36, 120]])) > 0.8
@@ -105,18 +105,19 @@ def test_someone_who_stands_is_held_by_their_silhouette_for_a_while(detected_s, 
 def test_nobody_is_held_by_what_takes_their_place(left, right, colour):
     later = WALL.copy()
     later[100:240, left:right] = colour
-    assert followed(Observer(Tiring(4.01), 0, 32), later)[-1].t == 4
+    assert followed(TrackingStage(TrackingSettings(Tiring(4.01))), later)[-1].t == 4
 
 
 def test_nobody_is_held_inside_a_mask():
     class MaskedLater(Tiring):
         def detect(self, t, *_):
             if t > self.last_s:
-                observer.masks = [Mask(((0.3, 0.2), (0.6, 0.2), (0.6, 0.8), (0.3, 0.8)))]
+                masks = [Mask(((0.3, 0.2), (0.6, 0.2), (0.6, 0.8), (0.3, 0.8)))]
+                tracking.configure(TrackingSettings(self, masks=masks))
             return super().detect(t)
 
-    observer = Observer(MaskedLater(4.01), 0, 32)
-    assert followed(observer, with_figure(200))[-1].t == 4
+    tracking = TrackingStage(TrackingSettings(MaskedLater(4.01)))
+    assert followed(tracking, with_figure(200))[-1].t == 4
 
 
 def test_a_held_box_keeps_its_size():
@@ -125,7 +126,7 @@ def test_a_held_box_keeps_its_size():
             box, score = super().detect(t)
             return Detections(box + (t - 4) * np.array([-1, -2, 2, 4]), score)
 
-    seen = followed(Observer(Growing(4.01), 0, 32), with_figure(200))
+    seen = followed(TrackingStage(TrackingSettings(Growing(4.01))), with_figure(200))
     assert seen[-1].t > 15 and seen[-1].box[0, 2:] == pytest.approx((36, 120), abs=2)
 
 

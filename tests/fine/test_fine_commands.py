@@ -13,8 +13,8 @@ import pytest
 
 from builders import command, random_bundle, refusal, write_video
 from fine_builders import portraits, staged
-from scenegaze.bundle import Bundle, load_fine
 from scenegaze.fine.faces import FaceFinder
+from scenegaze.formats.bundle import Bundle, load_fine
 from scenegaze_trainer.fine import augment
 from scenegaze_trainer.fine.examples import read_examples
 

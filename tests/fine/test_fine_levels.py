@@ -11,8 +11,7 @@ import pytest
 
 from builders import random_bundle
 from fine_builders import bell, random_codebook, random_face, random_fine_model
-from scenegaze.bundle import Bundle, load_fine, load_model
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
 from scenegaze.fine import cliques
 from scenegaze.fine._cues import Picture
 from scenegaze.fine.cues import NO_LANDMARKS
@@ -20,6 +19,7 @@ from scenegaze.fine.density import ANGLES_DEG, KERNELS, peak_deg
 from scenegaze.fine.model import SHIPPED, FineModel
 from scenegaze.fine.predict import smoothed
 from scenegaze.fine.temporal import Chain, step
+from scenegaze.formats.bundle import Bundle, load_fine, load_model
 from scenegaze_trainer.fine.forests import grow, lay_out
 
 

@@ -8,21 +8,21 @@ import pytest
 
 from builders import command, random_bundle, records, write_video
 from fine_builders import bell, portraits, random_fine_model, staged
-from scenegaze.angles import BIN_CENTRES_DEG, wrap_deg
-from scenegaze.chain import summarise
-from scenegaze.config import CameraConfig, Config, FineConfig
-from scenegaze.fine import near
-from scenegaze.fine.fusion import Direction, fuse
-from scenegaze.fine.near import Near, NearFaces
+from scenegaze.coarse.chain import summarise
+from scenegaze.coarse.priors import Priors
+from scenegaze.config.schema import CameraConfig, Config, FineConfig
+from scenegaze.fine import near_faces
+from scenegaze.fine.near_faces import Near, NearFaces
 from scenegaze.fine.temporal import Estimate
-from scenegaze.kit import load_kit
-from scenegaze.pipeline import Pipeline
-from scenegaze.priors import Priors
+from scenegaze.geometry.angles import BIN_CENTRES_DEG, wrap_deg
+from scenegaze.pipeline.fusion import Direction, fuse
+from scenegaze.pipeline.loading import load_models
+from scenegaze.pipeline.pipeline import Pipeline
 from scenegaze.sources.video import VideoFile
-from scenegaze_trainer.dataset import survey
-from scenegaze_trainer.examples import Sampler
-from scenegaze_trainer.paper import random_tests
-from scenegaze_trainer.workers import open_workers
+from scenegaze_trainer.data.dataset import survey
+from scenegaze_trainer.jobs.workers import open_workers
+from scenegaze_trainer.recipes.joint.examples import Sampler
+from scenegaze_trainer.recipes.paper import random_tests
 
 
 def coarse_at(yaw_deg, concentration=4):
@@ -75,13 +75,13 @@ def test_the_hand_over_has_no_jump_and_reaches_the_posterior(shared, approach, m
     config = Config(
         bundle=str(path), model_dir=str(shared / "models"), fine=FineConfig(min_face_px=105)
     )
-    moments = [m for m in Pipeline(load_kit(config)).run(VideoFile(approach)) if len(m.id)][8:]
-    people = [moment.record.people[0] for moment in moments]
+    results = [m for m in Pipeline(load_models(config)).run(VideoFile(approach)) if len(m.id)][8:]
+    people = [result.record.people[0] for result in results]
     methods = [person.method for person in people]
     assert (methods[0], methods[25], methods[-1]) == ("coarse", "fine", "coarse")
     yaw_deg = np.array([person.yaw_deg for person in people], float)
     assert np.ptp(yaw_deg) > 35 and np.abs(np.diff(yaw_deg)).max() < np.ptp(yaw_deg) / 3
-    heading_deg = mean_deg(moments[25].origin_deg[0], moments[25].posterior[0])
+    heading_deg = mean_deg(results[25].origin_deg[0], results[25].posterior[0])
     assert heading_deg == pytest.approx(people[25].heading_deg, abs=3)
 
 
@@ -106,8 +106,8 @@ def test_the_back_of_a_head_is_no_face(shared):
     """The man of these frames has his back to the camera, and YuNet takes his ear for a face."""
     video = VideoFile(shared / "data/indoor/video.mp4")
     frames = (frame for i, frame in zip(range(420), video, strict=False) if i >= 230)
-    pipeline = Pipeline(load_kit(Config(model_dir=str(shared / "models"))))
-    methods = [p.method for moment in pipeline.run(frames) for p in moment.record.people]
+    pipeline = Pipeline(load_models(Config(model_dir=str(shared / "models"))))
+    methods = [p.method for result in pipeline.run(frames) for p in result.record.people]
     assert len(methods) > 150 and "fine" not in methods
 
 
@@ -115,8 +115,8 @@ def test_someone_who_walks_in_from_the_lower_edge_is_walking_away(shared):
     """His box grows as his legs come into view. He then turns his face to the right."""
     video = VideoFile(shared / "data/indoor/video.mp4")
     frames = (frame for i, frame in zip(range(780), video, strict=False) if i >= 738)
-    pipeline = Pipeline(load_kit(Config(model_dir=str(shared / "models"))))
-    people = [p for moment in pipeline.run(frames) for p in moment.record.people]
+    pipeline = Pipeline(load_models(Config(model_dir=str(shared / "models"))))
+    people = [p for result in pipeline.run(frames) for p in result.record.people]
     walking, fine = ([p.yaw_deg for p in people if p.method == m] for m in ("walking", "fine"))
     assert walking and np.abs(walking).min() > 110
     assert len(fine) > 5 and fine == pytest.approx([100] * len(fine), abs=15)
@@ -139,9 +139,9 @@ def test_a_face_that_has_gone_is_soon_in_doubt(shared):
 
 def test_a_files_results_do_not_depend_on_the_machines_speed(shared, approach, monkeypatch):
     def people(look_s):
-        monkeypatch.setattr(near, "thread_time", count(step=look_s).__next__)
-        pipeline = Pipeline(load_kit(Config(model_dir=str(shared / "models"))))
-        return [moment.record.people for moment in pipeline.run(islice(VideoFile(approach), 15))]
+        monkeypatch.setattr(near_faces, "thread_time", count(step=look_s).__next__)
+        pipeline = Pipeline(load_models(Config(model_dir=str(shared / "models"))))
+        return [result.record.people for result in pipeline.run(islice(VideoFile(approach), 15))]
 
     assert (quick := people(1e-4)) == people(0.05) and quick[-1][0].method == "fine"
 
@@ -156,7 +156,7 @@ def test_without_a_clock_faces_still_take_turns(shared):
 
 def test_faces_share_the_budget(shared, monkeypatch):
     clock = count(step=0.001)  # so each face costs 1 ms
-    monkeypatch.setattr(near, "thread_time", clock.__next__)
+    monkeypatch.setattr(near_faces, "thread_time", clock.__next__)
     yaws = [-60, -30, 0, 30, 60, 0]
     (frame, heads), faces = crowd(shared, yaws), NearFaces(timed=True)
     faces.use(FineConfig(budget_ms=1.5), None, shared / "models")

@@ -14,9 +14,9 @@ import pytest
 from board import FIRMWARE, LOGIN, PYTHON, STRANGER, blank_board, repack, write_wheel
 from builders import needs, wait_for
 from running import HttpCamera
-from scenegaze import models
-from scenegaze.config import load_config
-from scenegaze.control import Control, NotRunningError
+from scenegaze.config.schema import load_config
+from scenegaze.daemon.control import Control, NotRunningError
+from scenegaze.vision import downloads
 
 SOURCE = 'rtsp://admin:${DOOR}@127.0.0.1/a"b\\c&d@NAME@'
 
@@ -56,7 +56,7 @@ def test_each_camera_gets_a_config_from_its_profile(board):
     assert (door.source, door.capture.width) == (SOURCE, 1280)
     assert (door.state_dir, door.stdout) == (str(board.state("door")), False)
     assert re.fullmatch(r".+-door-[0-9a-f]{4}", door.camera.name)
-    for model in models.ALL:
+    for model in downloads.ALL:
         assert model.matches((board.root / main.model_dir / model.name).read_bytes())
     enabled = board.root.glob("etc/systemd/system/multi-user.target.wants/*")
     assert sorted(link.name for link in enabled) == [
@@ -223,7 +223,7 @@ def test_upgrade_and_uninstall_keep_what_is_the_users_and_purge_does_not(board):
         module.write("\n# for the GPU\n")
     opt.rename(opt.with_suffix(".old"))
     (opt / "bin").mkdir(parents=True)
-    (opt.with_suffix(".old") / site.relative_to(opt) / "scenegaze/cli.py").write_text("older")
+    (opt.with_suffix(".old") / site.relative_to(opt) / "scenegaze/client.py").write_text("older")
 
     assert "your GPU build" in board.install().stderr
     assert (site / "onnxruntime/__init__.py").read_text().endswith("# for the GPU\n")

@@ -8,7 +8,7 @@ from builders import command, free_port
 from patience import be_patient
 from posts import Post, on, place, view_of
 from running import Daemon, HttpCamera
-from scenegaze import clock
+from scenegaze.base import clock
 
 
 def examined(post):

@@ -15,13 +15,13 @@ import cv2
 import pytest
 
 from posts import Post, on, refused
-from scenegaze import recording
-from scenegaze.bundle import Bundle
-from scenegaze.cli import main
-from scenegaze.config import load_config
-from scenegaze.fleet import slots
-from scenegaze.heads import Method
-from scenegaze.kit import load_first_kit
+from scenegaze.cli.main import main
+from scenegaze.config.schema import load_config
+from scenegaze.fleet.board import bundle_files
+from scenegaze.formats import recording
+from scenegaze.formats.bundle import Bundle
+from scenegaze.pipeline.loading import load_first_models
+from scenegaze.vision.heads import Method
 from scenegaze_trainer.simulate import Street
 from streams import fill, small_disk
 
@@ -92,7 +92,7 @@ def test_a_good_bundle_always_loads_after_a_killed_push(post, bundle):
     good, bad = [bundle() for _ in range(4)], bundle(method=Method("other"))
     on(post, "push", good[0].path)
     flags, config = ("--config", post.config), load_config(post.config, {})
-    killer = Killer(slots, good[0].path.stat().st_size, ("push", good[1].path, *flags))
+    killer = Killer(bundle_files, good[0].path.stat().st_size, ("push", good[1].path, *flags))
     rng, left, proven = random.Random(1), Counter(), good[1].id
     while killer.kills.total() < KILLS:
         made = rng.choice([*good, bad])
@@ -105,7 +105,7 @@ def test_a_good_bundle_always_loads_after_a_killed_push(post, bundle):
         assert now == proven or (now, previous) == (made.id, proven)
         proven = now
         assert bad.id not in (proven, previous) and proven != previous
-        assert load_first_kit(config, False).bundle_id in {made.id for made in good}
+        assert load_first_models(config, False).bundle_id in {made.id for made in good}
     print(killer.kills, left)
     assert left[".new"] > KILLS / 4 and left[".undo"] > KILLS / 20  # they landed in the writing
     last = bundle()

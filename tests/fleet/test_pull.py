@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from posts import Post, fleet, on
-from scenegaze.errors import ScenegazeError
-from scenegaze.fleet import messages, shelves
-from scenegaze.fleet.link import LinkError, LocalLink
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.fleet import messages
+from scenegaze.fleet.board import stored_files
 from scenegaze.fleet.messages import Camera, File, Piece
-from scenegaze.fleet.pull import pull
+from scenegaze.fleet.remote.link import LinkError, LocalLink
+from scenegaze.fleet.remote.pull import pull
 
 
 def store(post, name, data, mode="ab"):
@@ -47,7 +48,7 @@ def out(tmp_path):
 @pytest.fixture
 def fetch(post, out, monkeypatch):
     """Pulls in small pieces, and returns how many bytes that carried."""
-    monkeypatch.setattr(shelves, "PIECE_BYTES", 5000)
+    monkeypatch.setattr(stored_files, "PIECE_BYTES", 5000)
 
     def run(*meddle):
         link = Watched(*meddle)

@@ -12,13 +12,14 @@ import pytest
 from builders import argv, command, refusal
 from posts import Post, fleet, on, place, refused, view_of
 from running import Daemon
-from scenegaze import control
-from scenegaze.bundle import Bundle
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.daemon import control
 from scenegaze.fine.model import FineModel
-from scenegaze.fleet import known_answers, switch
-from scenegaze.fleet.cameras import Installed
-from scenegaze.heads import Method
+from scenegaze.fleet import known_answers
+from scenegaze.fleet.board import install
+from scenegaze.fleet.board.cameras import Installed
+from scenegaze.formats.bundle import Bundle
+from scenegaze.vision.heads import Method
 
 
 def test_push_keeps_the_last_good_bundle_and_repeats_change_nothing(post, bundle):
@@ -51,7 +52,7 @@ def test_a_damaged_bundle_is_refused_at_both_ends(post, bundle):
     a.path.write_bytes(data)
     assert "digest" in refusal("push", a.path, "--config", post.config)
     with pytest.raises(ScenegazeError, match="digest"):
-        switch.install(Installed(post.config), bytes(data), answers)
+        install.install(Installed(post.config), bytes(data), answers)
     assert not any(post.state.iterdir())
 
 
@@ -69,7 +70,7 @@ def test_other_answers_than_the_workstations_are_refused(post, bundle, field, at
     answers = known_answers.answer(Bundle.load(a.path))
     getattr(answers, field)[at] += by
     with pytest.raises(ScenegazeError, match=f"known-answer.*{said}"):
-        switch.install(Installed(post.config), a.path.read_bytes(), answers)
+        install.install(Installed(post.config), a.path.read_bytes(), answers)
     assert not any(post.state.iterdir())
 
 
@@ -145,7 +146,7 @@ def test_two_pushes_at_once_take_turns(post, bundle):
 def test_many_pushes_at_once_leave_two_of_them(post, bundle):
     def push(made):
         answers = known_answers.answer(Bundle.load(made.path))
-        return switch.install(Installed(post.config), made.path.read_bytes(), answers)
+        return install.install(Installed(post.config), made.path.read_bytes(), answers)
 
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(push, [bundle() for _ in range(8)]))
@@ -187,7 +188,7 @@ def test_what_the_daemon_refuses_is_rolled_back(live, bundle):
 def test_a_daemon_that_dies_on_a_bundle_gets_the_old_one_back(live, bundle, monkeypatch):
     a = bundle()
     on(live, "push", a.path)
-    monkeypatch.setattr(switch, "_TRIAL_FRAMES", 10_000)
+    monkeypatch.setattr(install, "_TRIAL_FRAMES", 10_000)
     b = bundle()
     with ThreadPoolExecutor() as pool:
         said = pool.submit(refused, live, "push", b.path)
@@ -256,7 +257,7 @@ def test_a_fine_model_is_checked_too_and_never_displaces_a_scenes_bundle(post, b
     answers = known_answers.answer(Bundle.load(both.path))
     answers.densities[:] = np.roll(answers.densities, 1, 0)
     with pytest.raises(ScenegazeError, match="fine model's answers"):
-        switch.install(Installed(post.config), both.path.read_bytes(), answers)
+        install.install(Installed(post.config), both.path.read_bytes(), answers)
     assert on(post, "push", alone)["bundle"] == fine.id
     assert on(post, "push", both.path)["previous"] == fine.id
     assert "fine attach" in refused(post, "push", alone)

@@ -11,10 +11,10 @@ import pytest
 
 from builders import argv, free_port, wait_for
 from posts import Post, fleet, on, view_of
-from scenegaze.bundle import Bundle
+from scenegaze.base.packing import pack
 from scenegaze.fleet import known_answers, messages
-from scenegaze.fleet.link import Ssh, SshLink
-from scenegaze.packing import pack
+from scenegaze.fleet.remote.link import Ssh, SshLink
+from scenegaze.formats.bundle import Bundle
 
 
 def test_each_board_gets_its_own_and_bad_ones_hold_up_no_other(ssh, tmp_path, bundle):

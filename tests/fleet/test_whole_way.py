@@ -13,11 +13,11 @@ from board import LOGIN, STRANGER, blank_board
 from builders import command, free_port, wait_for
 from posts import Post, fleet
 from running import HttpCamera
-from scenegaze.attention.events import Summary, Visit
-from scenegaze.bundle import Bundle
-from scenegaze.clock import utc_text
-from scenegaze.config import load_config
-from scenegaze.inspection import describe
+from scenegaze.base.clock import utc_text
+from scenegaze.config.schema import load_config
+from scenegaze.formats.bundle import Bundle
+from scenegaze.formats.describe import describe
+from scenegaze.records import Summary, Visit
 from scenegaze.sinks.fanout import Sinks
 from scenegaze_trainer.simulate import Street
 from sshd import sshd

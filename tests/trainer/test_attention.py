@@ -6,10 +6,10 @@ import tomlkit
 from attention import as_infrared, frames
 from attention_scores import by_walking, events_of, identities, score, total
 from builders import output
-from scenegaze.collect import collect
-from scenegaze.config import Config, load_config
-from scenegaze.kit import load_kit
-from scenegaze.pipeline import Pipeline
+from scenegaze.config.schema import Config, load_config
+from scenegaze.pipeline.collect import collect
+from scenegaze.pipeline.loading import load_models
+from scenegaze.pipeline.pipeline import Pipeline
 from scenegaze_trainer.simulate import Shoppers
 from scenegaze_trainer.train import Options, train
 
@@ -28,14 +28,14 @@ def shop(made_once):
 
 def moments_of(shop, footage):
     config = load_config(shop, {})
-    return list(Pipeline(load_kit(config)).run(footage)), config
+    return list(Pipeline(load_models(config)).run(footage)), config
 
 
 def test_heads_find_watchers_that_walking_direction_misses(shop):
     scene = Shoppers(21, 200, fps=5)
-    moments, config = moments_of(shop, frames(scene))
-    truth = identities(moments, list(scene.truth())), scene.attention_s()
-    heads, walking = (score(events_of(m, config), *truth) for m in (moments, by_walking(moments)))
+    results, config = moments_of(shop, frames(scene))
+    truth = identities(results, list(scene.truth())), scene.attention_s()
+    heads, walking = (score(events_of(m, config), *truth) for m in (results, by_walking(results)))
     assert heads.f1 > max(0.5, walking.f1 + 0.1)
     assert heads.right > 0.7 * heads.claimed
     assert heads.visits == pytest.approx(heads.people, rel=0.15)

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from builders import command
-from scenegaze.errors import ScenegazeError
-from scenegaze.priors import Priors
-from scenegaze_trainer.behaviour import (
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.coarse.priors import Priors
+from scenegaze_trainer.chain.fit_priors import (
     fit_priors,
     fit_steady_state,
     fit_velocity_mixture,

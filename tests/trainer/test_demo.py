@@ -1,6 +1,6 @@
 import json
 
-from scenegaze.config import load_config
+from scenegaze.config.schema import load_config
 from scenegaze_trainer.demo import demo
 
 

@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 
 from builders import cartoon_tracks
-from scenegaze.angles import BIN_CENTRES_DEG
-from scenegaze.chain import softmax
-from scenegaze.config import CameraConfig
-from scenegaze.forest import leaf_table
-from scenegaze.priors import Priors
-from scenegaze_trainer import _joint, em, paper
-from scenegaze_trainer.dataset import survey
-from scenegaze_trainer.examples import genuineness, weak_labels
-from scenegaze_trainer.harmonics import BASIS
-from scenegaze_trainer.shards import ROW
+from scenegaze.coarse.chain import softmax
+from scenegaze.coarse.forest import leaf_table
+from scenegaze.coarse.priors import Priors
+from scenegaze.config.schema import CameraConfig
+from scenegaze.geometry.angles import BIN_CENTRES_DEG
+from scenegaze_trainer.chain import em
+from scenegaze_trainer.data.dataset import survey
+from scenegaze_trainer.data.shards import ROW
+from scenegaze_trainer.recipes import paper
+from scenegaze_trainer.recipes.joint import _joint
+from scenegaze_trainer.recipes.joint.examples import genuineness, weak_labels
+from scenegaze_trainer.recipes.joint.harmonics import BASIS
 
 
 def test_trees_split_until_a_leaf_has_under_100_images():
@@ -76,7 +78,7 @@ def test_jitter_mirrors_shifts_and_swaps_the_surroundings():
 
 def test_a_backward_walker_is_discounted():
     rows = np.zeros(60, ROW)
-    rows["track"], rows["lesson"], rows["lesson_deg"] = np.arange(60) // 30, 1, 90
+    rows["track"], rows["label_weight"], rows["label_deg"] = np.arange(60) // 30, 1, 90
     facing = 90 + 180 * rows["track"]
     log_like = 3 * np.cos(np.radians(BIN_CENTRES_DEG - facing[:, None]))
     chance = genuineness(rows, log_like, Priors.load())

@@ -14,14 +14,13 @@ import pytest
 
 from builders import command, refusal
 from report_events import shop_events
-from scenegaze.attention.events import Summary, Visit
-from scenegaze.clock import utc_text
-from scenegaze.errors import ScenegazeError
-from scenegaze.records import Frame, json_line
-from scenegaze_trainer.audience import report as reporting
-from scenegaze_trainer.audience.floor_map import Floor, arrows
-from scenegaze_trainer.audience.keyed import Seen, Sums
-from scenegaze_trainer.audience.local_time import Period, hour_lengths
+from scenegaze.base.clock import utc_text
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.records import Frame, Summary, Visit, json_line
+from scenegaze.report import report as reporting
+from scenegaze.report.floor_map import Floor, arrows
+from scenegaze.report.keyed import Seen, Sums
+from scenegaze.report.local_time import Period, hour_lengths
 
 NOON = "2027-06-01T12:00:00+00:00"
 

@@ -6,8 +6,7 @@ import pytest
 from browser import DESKTOP, PHONE, chromium, opened, scrolls_sideways
 from builders import command
 from report_events import shop_events
-from scenegaze.attention.events import Visit
-from scenegaze.records import json_line
+from scenegaze.records import Visit, json_line
 
 NAMES = "<b>x</b>", "=1+1", "a/#", "</script><img src=x onerror=alert(1)>$site"
 

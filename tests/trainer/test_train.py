@@ -10,10 +10,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 from builders import argv, cartoon_tracks, command, mean_error, predictions, refusal, write_video
-from scenegaze import Bundle, ScenegazeError, recording
-from scenegaze.config import CameraConfig
+from scenegaze import Bundle, ScenegazeError
+from scenegaze.config.schema import CameraConfig
+from scenegaze.formats import recording
 from scenegaze.sources.video import VideoFile
-from scenegaze_trainer.dataset import survey
+from scenegaze_trainer.data.dataset import survey
 
 
 def saved(path, data):

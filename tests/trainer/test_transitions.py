@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from scenegaze.priors import Priors
-from scenegaze_trainer import transitions
-from scenegaze_trainer.joint import quickened
+from scenegaze.coarse.priors import Priors
+from scenegaze_trainer.chain import transitions
+from scenegaze_trainer.recipes.joint.recipe import quickened
 
 
 @pytest.mark.parametrize(

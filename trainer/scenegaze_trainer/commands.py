@@ -8,13 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from scenegaze.bundle import Bundle
-from scenegaze.commands import AddCommand, add_lag_flag
-from scenegaze.config import load_config
-from scenegaze.errors import require
-from scenegaze.estimator import DEFAULT_LAG_S
-from scenegaze.packing import write_atomically
-from scenegaze.priors import Priors
+from scenegaze.base.atomic_file import write_atomically
+from scenegaze.base.errors import require
+from scenegaze.cli.flags import AddCommand, add_lag_flag
+from scenegaze.coarse.priors import Priors
+from scenegaze.config.schema import DEFAULT_LAG_S, load_config
+from scenegaze.formats.bundle import Bundle
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +93,7 @@ def _merge(args: Namespace) -> None:
 def _eval(args: Namespace) -> None:
     """Print a bundle's errors beside the walking-direction baseline."""
     _require_extras()
-    from scenegaze_trainer.evaluate import evaluate
+    from scenegaze_trainer.validation.evaluate import evaluate
 
     print(evaluate(args.data, Bundle.load(args.bundle), args.lag_s))
 
@@ -102,7 +101,7 @@ def _eval(args: Namespace) -> None:
 def _priors(args: Namespace) -> None:
     """Refit the behaviour priors to your own labelled tracks."""
     _require_extras()
-    from scenegaze_trainer.behaviour import fit_priors, read_stretches
+    from scenegaze_trainer.chain.fit_priors import fit_priors, read_stretches
 
     require(args.fps is None or 0 < args.fps < 1e4, "--fps must be a positive number")
     priors = fit_priors(read_stretches(args.labels, args.fps), args.credit)

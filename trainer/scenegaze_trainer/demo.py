@@ -10,21 +10,21 @@ import msgspec
 import numpy as np
 import tomlkit
 
-from scenegaze.angles import WALKING_MPS
-from scenegaze.boxes import iou
-from scenegaze.collect import collect
-from scenegaze.config import CameraConfig, Config, FineConfig, load_config
+from scenegaze.config.schema import CameraConfig, Config, FineConfig, load_config
+from scenegaze.config.sinks import FilesConfig
 from scenegaze.daemon.service import started
-from scenegaze.overlay import OverlayVideo
+from scenegaze.geometry.angles import WALKING_MPS
+from scenegaze.geometry.boxes import iou
+from scenegaze.pipeline.collect import collect
 from scenegaze.records import Frame
-from scenegaze.sinks.settings import FilesConfig
+from scenegaze.report.local_time import Period
+from scenegaze.report.report import write_report
+from scenegaze.report.tally import Series
+from scenegaze.sinks.overlay import OverlayVideo
 from scenegaze.sources.video import VideoFile
-from scenegaze_trainer.audience.local_time import Period
-from scenegaze_trainer.audience.report import write_report
-from scenegaze_trainer.audience.tally import Series
-from scenegaze_trainer.evaluate import against_truth
 from scenegaze_trainer.simulate import Shoppers, Street, Truth
 from scenegaze_trainer.train import Options, train
+from scenegaze_trainer.validation.evaluate import against_truth
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +74,8 @@ def _run(config: Config, out: Path) -> list[Frame]:
             OverlayVideo(out / "overlay.mp4", loop.source.fps or 10) as overlay,
         ):
             loop.pictures_until = math.inf
-            loop.viewers.append(lambda moment: overlay.write(moment, config, loop.audience.looking))
-            loop.viewers.append(lambda moment: records.append(moment.record))
+            loop.viewers.append(lambda result: overlay.write(result, config, loop.counter.looking))
+            loop.viewers.append(lambda result: records.append(result.record))
             loop.run(lambda: False)
         parts = sorted(Path(scratch).glob("*.jsonl"))
         (out / "gaze.jsonl").write_bytes(b"".join(part.read_bytes() for part in parts))

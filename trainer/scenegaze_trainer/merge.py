@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from scenegaze.bundle import Bundle
-from scenegaze.errors import require
-from scenegaze.priors import Priors
-from scenegaze_trainer.joint import fit_forests
-from scenegaze_trainer.memory import load_memory, save_memory
+from scenegaze.base.errors import require
+from scenegaze.coarse.priors import Priors
+from scenegaze.formats.bundle import Bundle
+from scenegaze_trainer.recipes.joint.recipe import fit_forests
+from scenegaze_trainer.recipes.memory import load_memory, save_memory
 from scenegaze_trainer.train import combined, fine_model_in
 
 

@@ -10,23 +10,23 @@ import numpy as np
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from scenegaze import recording
-from scenegaze.bundle import Bundle, Training, load_fine
-from scenegaze.camera import LIMITS
-from scenegaze.config import CameraConfig
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.coarse.priors import Priors
+from scenegaze.config.schema import CameraConfig
 from scenegaze.fine.model import FineModel
-from scenegaze.priors import Priors
-from scenegaze_trainer import heldout
-from scenegaze_trainer.checkpoint import Checkpoints, checkpoints, work_folder
-from scenegaze_trainer.dataset import Dataset, survey
-from scenegaze_trainer.heldout import HeldOut, Score
-from scenegaze_trainer.joint import JointRecipe
-from scenegaze_trainer.memory import Memory, load_memory, memory_path, save_memory
-from scenegaze_trainer.paper import PaperRecipe
-from scenegaze_trainer.recipe import Fit, Recipe
-from scenegaze_trainer.report import Findings, write_report
-from scenegaze_trainer.workers import Workers, open_workers
+from scenegaze.formats import recording
+from scenegaze.formats.bundle import Bundle, Training, load_fine
+from scenegaze.geometry.camera import LIMITS
+from scenegaze_trainer.data.dataset import Dataset, survey
+from scenegaze_trainer.jobs.checkpoint import Checkpoints, checkpoints, work_folder
+from scenegaze_trainer.jobs.workers import Workers, open_workers
+from scenegaze_trainer.recipes.base import Fit, Recipe
+from scenegaze_trainer.recipes.joint.recipe import JointRecipe
+from scenegaze_trainer.recipes.memory import Memory, load_memory, memory_path, save_memory
+from scenegaze_trainer.recipes.paper import PaperRecipe
+from scenegaze_trainer.report.page import Findings, write_report
+from scenegaze_trainer.validation import heldout
+from scenegaze_trainer.validation.heldout import HeldOut, Score
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +177,7 @@ def _learn(
             "hardly anyone walked %s, so confidence is lowered; add footage of people who do",
             ", or ".join(missing),
         )
-    doubt = heldout.fit_doubt(held, log_like, chain, options.priors, spreads=False)
+    doubt = heldout.fit_blur(held, log_like, chain, options.priors, spreads=False)
     training = Training(
         recipe=options.recipe,
         seed=options.seed,
@@ -190,7 +190,7 @@ def _learn(
         constant_deg=round(constant_deg, 1),
     )
     forest = replace(fit.forests[-1], scale=fit.forests[-1].scale * gain)
-    chain = heldout.with_doubt(chain, doubt, thin, int(facing.sum()))
+    chain = heldout.with_blur(chain, doubt, thin, int(facing.sum()))
     bundle = Bundle(forest, chain, training, data.method, data.view, data.calibration)
     return Findings(bundle, scores, held.rows, log_like, missing), fit.memory
 

@@ -13,7 +13,7 @@ class Change(NamedTuple):
     duration_s: float | None  # None at the start
 
 
-class Gaze:
+class LookDetector:
     """Follows one target at a time, so that no moment is credited twice."""
 
     def __init__(self) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scenegaze.angles import WALKING_MPS
 from scenegaze.attention._facing import facing
-from scenegaze.attention.events import Place
-from scenegaze.attention.settings import Target, side_of
-from scenegaze.camera import Camera
-from scenegaze.errors import require
-from scenegaze.moment import Moment
-from scenegaze.priors import Priors
+from scenegaze.base.errors import require
+from scenegaze.coarse.priors import Priors
+from scenegaze.config.shapes import Target, side_of
+from scenegaze.geometry.angles import WALKING_MPS
+from scenegaze.geometry.camera import Camera
+from scenegaze.pipeline.frame_result import FrameResult
+from scenegaze.records import Place
 
 # The eyes make up some of a turn, so a head may point beside what is looked at: by the lesser of
 # these. The second keeps a small, far target from claiming everyone who faces its side of the room.
@@ -47,7 +47,7 @@ class Targets:
             a, b = ends.round(2).tolist()
             self.floor_m[target.name] = tuple(a), tuple(b)
 
-    def facing(self, moment: Moment) -> list[list[float]]:
+    def facing(self, result: FrameResult) -> list[list[float]]:
         """For each person and target, how much of the posterior lies in the angle that it spans.
 
         0 is no more than a blind guess would put there, and 1 is all. So a direction that is not
@@ -57,9 +57,9 @@ class Targets:
         """
         walk_deg = [
             p.walk_deg if p.walk_deg is not None and (p.speed_mps or 0) > WALKING_MPS else math.nan
-            for p in moment.record.people
+            for p in result.record.people
         ]
-        people = moment.place_m, moment.posterior, moment.origin_deg, walk_deg
+        people = result.place_m, result.posterior, result.origin_deg, walk_deg
         return facing(*people, self._habit, self._lines, MARGIN_DEG, MARGIN_M, _GLANCING)
 
 

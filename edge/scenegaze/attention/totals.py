@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scenegaze.attention.events import Place, Summary, Visit
-from scenegaze.clock import Clock, utc_text
-from scenegaze.config import Config
+from scenegaze.base.clock import Clock, utc_text
+from scenegaze.config.schema import Config
+from scenegaze.records import Place, Summary, Visit
 
 _STEP_S = 1.0  # a clock that moves by less is being slewed, and by more has been stepped
 _TICK_S = 1e-3  # the resolution of a record's time

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from scenegaze.attention.looks import Gaze
-from scenegaze.attention.settings import AttentionConfig, Zone
-from scenegaze.boxes import cut_off
+from scenegaze.attention.looks import LookDetector
+from scenegaze.config.shapes import AttentionConfig, Zone
+from scenegaze.geometry.boxes import cut_off
 from scenegaze.records import Box
 
 _PATH_POINTS = _TRACKS = 16
@@ -24,7 +24,7 @@ class Visitor:
         self.first_t, self.last_t = t - dt, t
         self.found = t, box  # the last detection
         self._appeared: tuple[float, Box] | None = t, box  # until that is explained
-        self.gaze = Gaze()
+        self.gaze = LookDetector()
         self.judged_s = self.staff_s = 0.0
         self.zones: list[Zone] = []
         self.zones_t = t  # when they are next tested

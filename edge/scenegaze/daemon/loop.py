@@ -9,23 +9,21 @@ from concurrent.futures import Future, TimeoutError
 from queue import SimpleQueue
 from typing import TypeVar
 
-from scenegaze import places
-from scenegaze.attention.audience import Audience
-from scenegaze.clock import Clock, utc_text
-from scenegaze.config import Config
+from scenegaze.attention.counter import AttentionCounter
+from scenegaze.base.clock import Clock, utc_text
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.base.secrets import expand_source
+from scenegaze.config import paths
+from scenegaze.config.schema import Config
 from scenegaze.daemon import systemd
-from scenegaze.daemon.keeper import Keeper
-from scenegaze.errors import ScenegazeError
-from scenegaze.forest import CROP_SIDE
-from scenegaze.kit import Kit
-from scenegaze.moment import Moment
-from scenegaze.pipeline import Pipeline
-from scenegaze.recording import PATCH_SIDE
+from scenegaze.daemon.recorder import BoardRecorder
+from scenegaze.pipeline.frame_result import FrameResult
+from scenegaze.pipeline.loading import LoadedModels
+from scenegaze.pipeline.pipeline import Pipeline
 from scenegaze.records import Condition, Event, Record, State
-from scenegaze.secrets import expand_source
 from scenegaze.sinks.fanout import Sinks
-from scenegaze.sources.choice import Source, open_source
 from scenegaze.sources.live import LiveSource
+from scenegaze.sources.opening import Source, open_source
 from scenegaze.sources.reading import frames_until
 
 log = logging.getLogger(__name__)
@@ -44,17 +42,17 @@ def _camera_settings(config: Config) -> object:
 
 
 class Loop:
-    """`viewers` are given every moment, with its picture up to `pictures_until`."""
+    """`viewers` are given every result, with its picture up to `pictures_until`."""
 
-    def __init__(self, kit: Kit, source: Source, clock: Clock, new_view: bool) -> None:
-        self.config, self.source, self.clock = kit.config, source, clock
+    def __init__(self, loaded: LoadedModels, source: Source, clock: Clock, new_view: bool) -> None:
+        self.config, self.source, self.clock = loaded.config, source, clock
         self.live = isinstance(source, LiveSource)
         self._opened = self.live and _camera_settings(self.config)
-        self.pipeline = Pipeline(kit, live=self.live, new_view=new_view)
-        self.audience = Audience(self.config, clock)
+        self.pipeline = Pipeline(loaded, live=self.live, new_view=new_view)
+        self.counter = AttentionCounter(self.config, clock)
         self.sinks = Sinks(self.config, self.live)
-        self.keeper: Keeper | None = None
-        self.viewers: list[Callable[[Moment], None]] = []
+        self.recorder: BoardRecorder | None = None
+        self.viewers: list[Callable[[FrameResult], None]] = []
         self.pictures_until = -math.inf  # on the monotonic clock
         self.run_id, self._seq, self._revision = os.urandom(6).hex(), 0, self.config.revision
         self.state: Condition | None = None if self.live else "ok"
@@ -76,8 +74,7 @@ class Loop:
                     self.clock.follow_system(self.source.now())
                 if frame:
                     self.frames, self.frame_at, self._flushed = self.frames + 1, now, False
-                    self.pipeline.observer.keep_frames = now < self.pictures_until
-                    self._take(self.pipeline.see(*frame))
+                    self._take(self.pipeline.push(*frame, now < self.pictures_until))
                 else:
                     self._idle(now - self.frame_at)
                 if now - self._rated_at >= _RATE_S:
@@ -91,34 +88,36 @@ class Loop:
             systemd.notify("STOPPING=1")
             self._take(self.pipeline.flush())
         finally:
-            self._send(self.audience.close())
+            self._send(self.counter.close())
 
     def close(self) -> None:
         self.sinks.close()
-        if self.keeper:
-            self.keeper.close()
+        if self.recorder:
+            self.recorder.close()
         self.source.close()
 
     def confirm(self) -> None:
         """Once this returns, no record says "moved" of the old view."""
         self._take(self.pipeline.flush())
-        self.pipeline.confirm()
+        self.pipeline.camera_state.confirm()
         if self.state in ("moved", "geometry"):
             self._enter(self._t, "ok", "")
 
-    def _take(self, moments: Iterable[Moment]) -> None:
+    def _take(self, results: Iterable[FrameResult]) -> None:
         stage_s = self.pipeline.stage_s
-        for moment in moments:
+        for result in results:
             started = time.perf_counter()
-            events = self.audience.see(moment)
+            events = self.counter.update(result)
             judged = time.perf_counter()
-            self._enter(moment.record.t, moment.condition, moment.detail)
-            self._send((moment.record, *events))
+            self._enter(result.record.t, result.condition, result.detail)
+            self._send((result.record, *events))
             stage_s["attention"] += judged - started
             stage_s["send"] += time.perf_counter() - judged
-            self.people, self._t = len(moment.id), moment.record.t
+            self.people, self._t = len(result.id), result.record.t
+            if self.recorder and result.to_record:
+                self.recorder.add(result.to_record)
             for viewer in self.viewers:
-                viewer(moment)
+                viewer(result)
 
     def _idle(self, silent_s: float) -> None:
         assert isinstance(self.source, LiveSource)
@@ -127,7 +126,7 @@ class Loop:
                 self._take(self.pipeline.flush())
                 self._flushed, self.people = True, 0
             t = self.source.now()
-            self._send(self.audience.idle(t))
+            self._send(self.counter.idle(t))
             self._enter(t, "no_camera", self.source.problem)
 
     def _enter(self, t: float, state: Condition, detail: str) -> None:
@@ -145,7 +144,10 @@ class Loop:
             record.run, record.seq, self._seq = self.run_id, self._seq, self._seq + 1
             if isinstance(record, Event):
                 record.site, record.camera = self.config.site, self.config.camera_name
-                record.bundle, record.config_revision = self.pipeline.kit.bundle_id, self._revision
+                record.bundle, record.config_revision = (
+                    self.pipeline.loaded.bundle_id,
+                    self._revision,
+                )
             try:
                 self.sinks.send(record)
             except BrokenPipeError:  # stdout's reader has left; the other sinks still get the rest
@@ -169,20 +171,20 @@ class Loop:
             except (ScenegazeError, OSError) as error:
                 future.set_exception(error)
 
-    def swap(self, kit: Kit) -> None:
+    def swap(self, loaded: LoadedModels) -> None:
         """All that can be refused is refused before anything changes. Secrets are read anew."""
-        old, new = self.config, kit.config
+        old, new = self.config, loaded.config
         wanted = self.live and _camera_settings(new)
-        self.pipeline.require_fit(kit)
+        self.pipeline.camera_state.require_fit(loaded)
         self.sinks.configure(new)
-        detector = self.pipeline.kit.detector.name
-        if records_anew := new.differs(old, "record", "camera") or detector != kit.detector.name:
+        detector = self.pipeline.loaded.detector.name
+        if records_anew := new.differs(old, "record", "camera") or detector != loaded.detector.name:
             self._take(self.pipeline.flush())  # these heads were found and cut the old way
-        if (new, kit.bundle_id) != (old, self.pipeline.kit.bundle_id):
-            self._take(self.pipeline.swap(kit))
-            log.info("running config %s, bundle %s", new.revision, kit.bundle_id)
+        if (new, loaded.bundle_id) != (old, self.pipeline.loaded.bundle_id):
+            self._take(self.pipeline.swap(loaded))
+            log.info("running config %s, bundle %s", new.revision, loaded.bundle_id)
         if new != old:
-            self._send(self.audience.configure(new))
+            self._send(self.counter.configure(new))
         self.config, self._revision = new, new.revision
         if records_anew:
             self._keep()
@@ -191,11 +193,11 @@ class Loop:
             self.source, self._opened = open_source(new, self.source.origin), wanted
 
     def _keep(self) -> None:
-        if self.keeper:
-            self.keeper.close()
-        record, folder = self.config.record, places.in_state_dir(self.config, "recording")
-        self.keeper = None
+        if self.recorder:
+            self.recorder.close()
+        record, folder = self.config.record, paths.in_state_dir(self.config, "recording")
+        self.recorder = None
         if folder and (record.enabled or record.keep_days):
-            self.keeper = Keeper(folder, self.config, self.pipeline.kit.detector.name, self.live)
-        self.pipeline.tap = self.keeper.add if self.keeper and record.enabled else None
-        self.pipeline.observer.crop_side = PATCH_SIDE if record.enabled else CROP_SIDE
+            self.recorder = BoardRecorder(
+                folder, self.config, self.pipeline.loaded.detector.name, self.live
+            )

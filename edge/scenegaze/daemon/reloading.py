@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from scenegaze import places
-from scenegaze.config import Config
+from scenegaze.base.errors import ScenegazeError, describe_error, require
+from scenegaze.config import paths
+from scenegaze.config.address import is_live
+from scenegaze.config.schema import Config
 from scenegaze.daemon.loop import Loop
-from scenegaze.errors import ScenegazeError, describe_error, require
-from scenegaze.kit import load_kit
-from scenegaze.sources.address import is_live
-from scenegaze.sources.choice import connector
+from scenegaze.pipeline.loading import load_models
+from scenegaze.sources.opening import connector
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def stamps_of(*files: Path | None) -> Stamps:
 
 
 def named_files(config: Config) -> tuple[Path | None, ...]:
-    return Path(config.secrets) if config.secrets else None, places.bundle_path(config)
+    return Path(config.secrets) if config.secrets else None, paths.bundle_path(config)
 
 
 class Reloader:
@@ -47,7 +47,7 @@ class Reloader:
     ) -> None:
         self._loop, self._read, self._new_view, self._applied = loop, read, new_view, applied
         self._lock = threading.Lock()
-        first = loop.pipeline.kit.problem
+        first = loop.pipeline.loaded.problem
         self.problems = {"bundle": first} if first else {}
 
     def watch(self, ended: threading.Event) -> None:
@@ -64,7 +64,7 @@ class Reloader:
         """A bad config does not hold back a good bundle, nor the reverse. Either one raises."""
         with self._lock:
             self._applied, loop, problems = stamps_of(*self._applied), self._loop, {}
-            last = loop.pipeline.kit
+            last = loop.pipeline.loaded
             try:
                 config = self._read()
                 # Also if it is refused: what it lacks may be put in one of its files next.
@@ -73,15 +73,15 @@ class Reloader:
             except Exception as error:  # no edit may end the watch
                 config, problems["config"] = loop.config, describe_error(error)
             try:
-                kit = load_kit(config, self._new_view, last)
-                loop.call(lambda: loop.pipeline.require_fit(kit))
+                loaded = load_models(config, self._new_view, last)
+                loop.call(lambda: loop.pipeline.camera_state.require_fit(loaded))
             except Exception as error:
                 loaded_alike = not config.differs(last.config, *_LOADED)
-                kit = replace(last, config=config) if loaded_alike else last
+                loaded = replace(last, config=config) if loaded_alike else last
                 problems["bundle" if loaded_alike else "config"] = describe_error(error)
             try:
-                if "config" not in problems or kit.bundle_id != last.bundle_id:
-                    loop.call(lambda: loop.swap(kit))
+                if "config" not in problems or loaded.bundle_id != last.bundle_id:
+                    loop.call(lambda: loop.swap(loaded))
             except (ScenegazeError, OSError) as error:
                 problems["config"] = describe_error(error)
             self.problems = problems

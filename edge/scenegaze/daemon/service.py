@@ -10,20 +10,21 @@ from importlib.metadata import version
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from scenegaze import control, places
 from scenegaze.attention.targets import require_on_floor
-from scenegaze.clock import Clock
-from scenegaze.config import Config
+from scenegaze.base.clock import Clock
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.locks import claimed
+from scenegaze.base.redaction import redact
+from scenegaze.config import paths
+from scenegaze.config.schema import Config
+from scenegaze.daemon import control
 from scenegaze.daemon.loop import Loop
 from scenegaze.daemon.reloading import Reloader, named_files, stamps_of
-from scenegaze.errors import ScenegazeError, require
-from scenegaze.health import Status, temperature_c
-from scenegaze.kit import Kit, load_first_kit
-from scenegaze.locks import claimed
-from scenegaze.moment import Moment
-from scenegaze.redaction import redact
-from scenegaze.sources.choice import Source, open_source
+from scenegaze.daemon.status import Status, temperature_c
+from scenegaze.pipeline.frame_result import FrameResult
+from scenegaze.pipeline.loading import LoadedModels, load_first_models
 from scenegaze.sources.live import LiveSource
+from scenegaze.sources.opening import Source, open_source
 
 _PICTURES_S = 5.0  # after a request, for how long pictures are kept beside their records
 _PICTURE_WAIT_S = 4.0
@@ -39,22 +40,22 @@ class Service:
 
     def __init__(self, loop: Loop, reloader: Reloader) -> None:
         self._loop, self._reloader = loop, reloader
-        self._latest: tuple[Moment, dict[int, str]] | None = None
+        self._latest: tuple[FrameResult, dict[int, str]] | None = None
         self._pictured = threading.Event()
         loop.viewers.append(self._see)
 
-    def _see(self, moment: Moment) -> None:
-        if moment.picture is not None:
-            self._latest = moment, dict(self._loop.audience.looking)
+    def _see(self, result: FrameResult) -> None:
+        if result.picture is not None:
+            self._latest = result, dict(self._loop.counter.looking)
             self._pictured.set()
 
     def status(self) -> Status:
         loop, now = self._loop, time.monotonic()
         camera = loop.source if isinstance(loop.source, LiveSource) else None
         dropped = {"camera": camera.dropped if camera else 0, **loop.sinks.dropped()}
-        if keeper := loop.keeper:
-            dropped["recording"] = keeper.dropped
-        problems = {**self._reloader.problems, **loop.audience.problems, **loop.sinks.problems()}
+        if recorder := loop.recorder:
+            dropped["recording"] = recorder.dropped
+        problems = {**self._reloader.problems, **loop.counter.problems, **loop.sinks.problems()}
         return Status(
             version=_version(),
             run=loop.run_id,
@@ -62,7 +63,7 @@ class Service:
             camera=loop.config.camera_name,
             source=redact(loop.config.source or ""),
             config_revision=loop.config.revision,
-            bundle=loop.pipeline.kit.bundle_id,
+            bundle=loop.pipeline.loaded.bundle_id,
             uptime_s=round(now - loop.started_at, 1),
             state=loop.state or "no_camera",
             detail=camera.problem if camera and loop.state is None else loop.detail,
@@ -75,9 +76,9 @@ class Service:
             stage_s=dict(loop.pipeline.stage_s),
             temperature_c=temperature_c(),
             clock_synced=loop.clock.synced,
-            recording=keeper.state if keeper else "off",
+            recording=recorder.state if recorder else "off",
             problems={part: redact(problem) for part, problem in problems.items()},
-            view=loop.pipeline.watch.present,
+            view=loop.pipeline.camera_state.monitor.present,
         )
 
     def reload(self) -> Status:
@@ -102,7 +103,7 @@ def _claim(config: Config, path: Path | None, stack: ExitStack) -> Path | None:
     """Makes the daemon's folder, and returns the place of its control socket if it gets one."""
     if not (config.state_dir or path):
         return None
-    socket = places.control_path(config, path or Path())
+    socket = paths.control_path(config, path or Path())
     lock = claimed(socket.with_suffix(".lock"), create=True)
     if config.state_dir:
         socket.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -112,7 +113,7 @@ def _claim(config: Config, path: Path | None, stack: ExitStack) -> Path | None:
     with suppress(OSError):  # a run needs no writable disk
         socket.parent.mkdir(0o700, exist_ok=True)
         # Several files may be run with one config at once; the first of them answers.
-        if places.is_private(socket.parent) and stack.enter_context(lock):
+        if paths.is_private(socket.parent) and stack.enter_context(lock):
             return socket
     return None
 
@@ -129,10 +130,12 @@ def _clock(source: Source, start_time: datetime | None, timezone: str | None) ->
     return Clock(start_time.timestamp(), True)
 
 
-def _require_targets_on_floor(kit: Kit) -> None:
-    view, trained = (kit.bundle.view, kit.bundle.calibration) if kit.bundle else (None, None)
-    if view and trained and trained.agrees_with(kit.config.camera.given(view.size)):
-        require_on_floor(kit.config.target, trained.camera, view.size)
+def _require_targets_on_floor(loaded: LoadedModels) -> None:
+    view, trained = (
+        (loaded.bundle.view, loaded.bundle.calibration) if loaded.bundle else (None, None)
+    )
+    if view and trained and trained.agrees_with(loaded.config.camera.given(view.size)):
+        require_on_floor(loaded.config.target, trained.camera, view.size)
 
 
 @contextmanager
@@ -148,10 +151,10 @@ def started(
     with ExitStack() as stack:
         socket = _claim(config, path, stack)
         source = stack.enter_context(closing(open_source(config)))
-        kit = load_first_kit(config, new_view)
+        loaded = load_first_models(config, new_view)
         if not (new_view or isinstance(source, LiveSource)):  # a camera runs on, and reports it
-            _require_targets_on_floor(kit)
-        loop = Loop(kit, source, _clock(source, start_time, config.timezone), new_view)
+            _require_targets_on_floor(loaded)
+        loop = Loop(loaded, source, _clock(source, start_time, config.timezone), new_view)
         stack.callback(loop.close)
         reloader = Reloader(loop, read, new_view, stamps)
         service, ended = Service(loop, reloader), threading.Event()
@@ -159,7 +162,7 @@ def started(
             requests = "status", "reload", "confirm", "picture"
             stack.enter_context(control.serve(socket, {r: getattr(service, r) for r in requests}))
         if config.metrics:
-            from scenegaze import metrics
+            from scenegaze.daemon import metrics
 
             stack.enter_context(metrics.serve(config.metrics, service.status))
         if loop.live or config.state_dir:  # a plain file is judged by one model throughout

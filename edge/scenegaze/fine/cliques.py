@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from scenegaze.chain import softmax
+from scenegaze.coarse.chain import softmax
 from scenegaze.fine.cues import CUES, POSES, POSES_DEG
 
 CLIQUES = [c for size in range(1, 5) for c in combinations(range(len(CUES)), size)]
@@ -33,9 +33,9 @@ def patch_cue(kinds: np.ndarray, found: np.ndarray, weights: np.ndarray) -> np.n
 def clique_values(cues: np.ndarray) -> np.ndarray:
     """What the cliques' forests read, from (..., 4, 13) log posteriors: the mean and the variance
     of each subset's pooled distribution."""
-    moments = softmax(_POOLING @ cues) @ _MOMENTS
-    moments[..., 1] -= moments[..., 0] ** 2
-    return moments.reshape(*cues.shape[:-2], CLIQUE_VALUES)
+    results = softmax(_POOLING @ cues) @ _MOMENTS
+    results[..., 1] -= results[..., 0] ** 2
+    return results.reshape(*cues.shape[:-2], CLIQUE_VALUES)
 
 
 def whole_cliques(found: np.ndarray) -> np.ndarray:

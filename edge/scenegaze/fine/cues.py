@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenegaze.errors import require, require_array
+from scenegaze.base.errors import require, require_array
 from scenegaze.fine import _levels
 from scenegaze.fine._cues import DESCRIPTOR_LENGTHS, PLACE_COLUMNS, Picture
 from scenegaze.fine._levels import PROJECTED, STATISTICS

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from scenegaze.detect.runtime import Network
 from scenegaze.fine._cues import FACE_SIDE
 from scenegaze.fine._yunet import CENTRAL, LARGEST, LIKELIEST, decode
 from scenegaze.fine.cues import NO_LANDMARKS, Aligned
-from scenegaze.fine.graph import for_following
-from scenegaze.models import YUNET
-from scenegaze.window import window
+from scenegaze.fine.onnx_trim import for_following
+from scenegaze.vision.crop import window
+from scenegaze.vision.downloads import YUNET
+from scenegaze.vision.runtime import Network
 
 # YuNet's scores. An open face gets about 0.9, a partly hidden one anything, and the back of a head
 # up to 0.7.

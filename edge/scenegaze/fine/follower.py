@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from scenegaze.fine.cues import Aligned
+from scenegaze.fine.face_track import HAND_OVER_S, Head, Track
 from scenegaze.fine.faces import CLEAR, Face, FaceFinder, align, middle
-from scenegaze.fine.near import HAND_OVER_S, Head, Track
 
 _SEARCH_SPAN, _SEARCH_SIDE = 3.4, 128  # in head heights, and in pixels once scaled
 _STRAY = 1.4  # head heights between a face and its head's box, which trails a quick move

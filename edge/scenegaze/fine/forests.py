@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from scenegaze import _forest
-from scenegaze.angles import BINS
-from scenegaze.errors import require, require_array
+from scenegaze.base.errors import require, require_array
+from scenegaze.coarse import _forest
+from scenegaze.coarse.forest import leaf_table
 from scenegaze.fine import _levels
 from scenegaze.fine.cues import POSES
-from scenegaze.forest import leaf_table
+from scenegaze.geometry.angles import BINS
 
 _MAX_FORESTS, _MAX_TREES, _MAX_DEPTH = 16, 64, 10
 _DIRICHLET = 0.002  # added to each pose's share of the votes, so that none is ruled out

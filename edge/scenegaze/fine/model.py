@@ -8,9 +8,10 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from scenegaze.chain import softmax
-from scenegaze.envelope import Format, seal, short_digest, unseal
-from scenegaze.errors import require, require_array
+from scenegaze.base.envelope import Format, seal, short_digest, unseal
+from scenegaze.base.errors import require, require_array
+from scenegaze.base.packing import pack
+from scenegaze.coarse.chain import softmax
 from scenegaze.fine import cliques
 from scenegaze.fine._levels import STATISTICS
 from scenegaze.fine.cliques import CLIQUE_VALUES, CLIQUES, JOINT, MEMBERS, NO_VOTE
@@ -29,7 +30,6 @@ from scenegaze.fine.cues import (
 )
 from scenegaze.fine.density import KERNELS
 from scenegaze.fine.forests import Forests
-from scenegaze.packing import pack
 
 SHIPPED = Path(__file__).with_name("pointing04.fine")
 MAX_EXAMPLES = 200_000

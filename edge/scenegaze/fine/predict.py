@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.csv_table import Table
+from scenegaze.base.errors import ScenegazeError
 from scenegaze.fine.density import ANGLES_DEG
 from scenegaze.fine.faces import CLEAR, Face, FaceFinder, align
-from scenegaze.fine.images import Images
+from scenegaze.fine.image_list import Images
 from scenegaze.fine.model import FineModel
 from scenegaze.fine.temporal import Chain, Estimate
 from scenegaze.sources.video import VideoFile
-from scenegaze.table import Table
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenegaze._chain import MAX_GAP_S
+from scenegaze.coarse._chain import MAX_GAP_S
 from scenegaze.fine import _levels
 from scenegaze.fine.density import ANGLES_DEG, confidence, peak_deg
 

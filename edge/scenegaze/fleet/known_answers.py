@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenegaze.angles import wrap_deg
-from scenegaze.archive import Tracks
-from scenegaze.bundle import Bundle
-from scenegaze.errors import require
+from scenegaze.base.errors import require
 from scenegaze.fine.cues import NO_LANDMARKS, Aligned
 from scenegaze.fine.model import FineModel
-from scenegaze.forest import CROP_SIDE, HEAD_SHAPE
-from scenegaze.predict import predict
+from scenegaze.formats.archive import Tracks
+from scenegaze.formats.bundle import Bundle
+from scenegaze.geometry.angles import wrap_deg
+from scenegaze.pipeline.predict import predict
+from scenegaze.vision.crop import CROP_SIDE, HEAD_SHAPE
 
 TOLERANCE_DEG = 0.1
 _TOLERANCE = 0.002  # of a confidence

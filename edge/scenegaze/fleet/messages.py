@@ -10,12 +10,12 @@ from typing import IO, Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from scenegaze import bundle
-from scenegaze.errors import require
+from scenegaze.base.errors import require
+from scenegaze.daemon.status import Status
 from scenegaze.fleet.known_answers import Answers
-from scenegaze.health import Status
-from scenegaze.known_view import KnownView
-from scenegaze.view import View
+from scenegaze.formats import bundle
+from scenegaze.view.fingerprint import View
+from scenegaze.view.saved import KnownView
 
 GREETING = b"scenegaze agent "
 PROTOCOL = b"1\n"

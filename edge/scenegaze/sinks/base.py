@@ -2,9 +2,9 @@
 
 import logging
 
-from scenegaze.config import Config
+from scenegaze.base.redaction import redact
+from scenegaze.config.schema import Config
 from scenegaze.records import Record
-from scenegaze.redaction import redact
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from scenegaze.config import Config
-from scenegaze.places import in_state_dir
+from scenegaze.config.paths import in_state_dir
+from scenegaze.config.schema import Config
 from scenegaze.records import Record, State, json_line
 from scenegaze.sinks.base import Sink
-from scenegaze.sinks.stream import Background, Direct, Outlet, Stdout
+from scenegaze.sinks.writers import Background, Direct, Outlet, Stdout
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def _places(config: Config) -> dict[str, object]:
     if config.files:
         places["files"] = Path(config.files.folder).absolute()
     if config.mqtt:
-        from scenegaze.sinks.mqtt import place
+        from scenegaze.sinks.mqtt.sink import place
 
         places["mqtt"] = place(config)
     if config.socket:
@@ -41,7 +41,7 @@ def _places(config: Config) -> dict[str, object]:
 def _open(name: str, config: Config, live: bool, state: State | None) -> Sink:
     outlet: Outlet
     if name == "mqtt":
-        from scenegaze.sinks.mqtt import MqttSink
+        from scenegaze.sinks.mqtt.sink import MqttSink
 
         return MqttSink(config, live, state)
     if name == "socket" and config.socket:
@@ -53,7 +53,7 @@ def _open(name: str, config: Config, live: bool, state: State | None) -> Sink:
 
         outlet = RecordFiles(Path(config.files.folder))
     elif name == "events" and (folder := in_state_dir(config, "events")):
-        from scenegaze.sinks.store import EventStore
+        from scenegaze.sinks.event_store import EventStore
 
         outlet = EventStore(folder, live)
     else:

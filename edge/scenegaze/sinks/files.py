@@ -6,11 +6,11 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError, require
-from scenegaze.locks import claimed
-from scenegaze.packing import sync_folder
-from scenegaze.sinks.stream import Outlet
+from scenegaze.base.atomic_file import sync_folder
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.locks import claimed
+from scenegaze.config.schema import Config
+from scenegaze.sinks.writers import Outlet
 
 log = logging.getLogger(__name__)
 

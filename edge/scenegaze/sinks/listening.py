@@ -4,7 +4,7 @@ import errno
 import socket
 from pathlib import Path
 
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.base.errors import ScenegazeError, require
 
 
 def listen_tcp(host: str, port: int, table: str) -> socket.socket:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from scenegaze.config import Config
+from scenegaze.config.schema import Config
+from scenegaze.config.sinks import SocketConfig
 from scenegaze.records import Event, Record
 from scenegaze.sinks.base import Sink
 from scenegaze.sinks.listening import listen_tcp, listen_unix
-from scenegaze.sinks.settings import SocketConfig
-from scenegaze.sinks.stream import Background, Outlet
+from scenegaze.sinks.writers import Background, Outlet
 
 MAX_READERS = 64
 _STALL_S = 300.0  # a reader that takes nothing for this long gives up its place

@@ -8,8 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scenegaze.errors import require
-from scenegaze.sources.limits import require_size
+from scenegaze.base.errors import require
+from scenegaze.base.limits import require_size
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from contextlib import closing
 
 import numpy as np
 
-from scenegaze.errors import describe_error, require
-from scenegaze.redaction import redact
-from scenegaze.sources.capture import Feed
-from scenegaze.sources.limits import require_size
+from scenegaze.base.errors import describe_error, require
+from scenegaze.base.limits import require_size
+from scenegaze.base.redaction import redact
+from scenegaze.sources.opencv_feed import Feed
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from scenegaze.sources.choice import Source
 from scenegaze.sources.live import LiveSource
+from scenegaze.sources.opening import Source
 
 log = logging.getLogger(__name__)
 

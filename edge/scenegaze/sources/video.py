@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scenegaze.errors import require
-from scenegaze.sources.limits import FPS_RANGE, require_size
+from scenegaze.base.errors import require
+from scenegaze.base.limits import FPS_RANGE, require_size
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ import pytest
 
 from broker import Broker, certificate, login
 from builders import free_port, wait_for
-from scenegaze.errors import ScenegazeError
-from scenegaze.sinks import mqtt, topics
-from scenegaze.sinks.broker import Connection
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.sinks.mqtt import sink, topics
+from scenegaze.sinks.mqtt.broker import Connection
 from streams import config_of, frame, look, seqs, sinks_of, state, summary, targets, visit
 
 NAMES = ["<b>x</b>", "=1+1", "a/#", "a%2F%23", "a_", "A_", "窓", "棚", "{{ 1 }}", "all", " ", "\n"]
@@ -228,7 +228,7 @@ def test_a_file_run_says_what_the_broker_missed(caplog):
 
 def refusal_of(text, folder):
     with pytest.raises(ScenegazeError) as refused:
-        mqtt.check(config_of(text, folder))
+        sink.check(config_of(text, folder))
     return str(refused.value)
 
 
@@ -246,7 +246,7 @@ def test_the_login_comes_from_secrets_and_its_password_is_never_shown(tmp_path, 
             (tmp_path / "secrets").write_text("BROKER_KEY=right#pass")
             sinks.configure(config_of(text, tmp_path))
             listener.hears("/status", "online")
-            mqtt.check(config_of(text, tmp_path))
+            sink.check(config_of(text, tmp_path))
             listener.catch_up()
             assert listener.texts("/status") == ["online"]  # the check pushed nobody off
     assert "#pass" not in said + caplog.text + str(listener.heard)
@@ -280,6 +280,6 @@ def test_tls_is_verified_both_ways(tmp_path):
 
 
 def test_the_check_gives_up_on_a_server_that_says_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("scenegaze.sinks.broker._ANSWER_S", 0.5)
+    monkeypatch.setattr("scenegaze.sinks.mqtt.broker._ANSWER_S", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         assert "did not answer in MQTT" in refusal_of(table(mute.getsockname()[1]), tmp_path)

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 import pytest
 
 from builders import free_port, wait_for
-from scenegaze.sinks import sockets, topics
+from scenegaze.sinks import sockets
+from scenegaze.sinks.mqtt import topics
 from streams import config_of, sinks_of, visit
 
 

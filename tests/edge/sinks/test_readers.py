@@ -14,8 +14,8 @@ import pytest
 
 from builders import free_port, wait_for
 from scenegaze import client
-from scenegaze.config import Config
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.schema import Config
 from scenegaze.sinks import backlog, sockets
 from scenegaze.sinks.fanout import Sinks
 from streams import config_of, frame, seqs, sinks_of, stored, visit

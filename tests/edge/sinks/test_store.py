@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 from builders import free_port, wait_for
-from scenegaze.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError
 from scenegaze.records import json_line
-from scenegaze.sinks import fanout, store
+from scenegaze.sinks import event_store, fanout
 from streams import fill, frame, seqs, sinks_of, small_disk, stored, summary, visit
 
 STORE = 'state_dir = "."\n[events]\nreserve_mb = {}\n'
@@ -77,18 +77,18 @@ def test_syncs_are_few_but_leave_no_summary_or_old_event_behind(tmp_path, monkey
             synced.append(len(stored(tmp_path / "events")))
 
     monkeypatch.setattr(os, "fsync", watched)
-    monkeypatch.setattr(store, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(event_store, "time", SimpleNamespace(monotonic=lambda: now[0]))
     with sinks_of(STORE.format(0), tmp_path) as sinks:
         for seq in range(20):
             keep(sinks, tmp_path, [seq])
             wait_for(lambda: synced)
         assert len(synced) == 1
-        now[0] += store.SYNC_S
+        now[0] += event_store.SYNC_S
         wait_for(lambda: synced[-1] == 20)
         sinks.send(summary(None))
         wait_for(lambda: synced[-1] == 21)
     assert len(synced) == 3
-    assert store.SYNC_S < 60
+    assert event_store.SYNC_S < 60
 
 
 def test_no_clock_deletes_or_overwrites_anything(tmp_path, monkeypatch):
@@ -217,7 +217,9 @@ def test_two_writers_cannot_share_a_folder(tmp_path):
 
 def test_events_that_a_hung_disk_never_took_are_logged_at_the_end(tmp_path, monkeypatch, caplog):
     mended = threading.Event()
-    monkeypatch.setattr(store.EventStore, "write", lambda _, data: mended.wait() and len(data))
+    monkeypatch.setattr(
+        event_store.EventStore, "write", lambda _, data: mended.wait() and len(data)
+    )
     monkeypatch.setattr(fanout, "_DISK_S", 0.01)
     with sinks_of(STORE.format(0), tmp_path, True) as sinks:
         for seq in range(100):

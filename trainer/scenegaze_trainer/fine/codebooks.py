@@ -101,25 +101,25 @@ class Vocabulary:
         folds = [np.flatnonzero(held & self.found) for held in self.examples.splits()]
         batches = [[rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH)] for rows in folds]
         grams = np.zeros((len(folds), size, size), np.float32)
-        moments = np.zeros((len(folds), size, STATISTICS), np.float32)
+        results = np.zeros((len(folds), size, STATISTICS), np.float32)
         for fold, parts in enumerate(batches):
             for rows in parts:
                 design = self._design(rows, centres)
                 grams[fold] += design.T @ design
-                moments[fold] += design.T @ votes[rows]
-        gram, moment = grams.sum(0), moments.sum(0)
+                results[fold] += design.T @ votes[rows]
+        gram, result = grams.sum(0), results.sum(0)
         gram[np.diag_indices(size)] += _RIDGE
 
-        def solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
+        def solve(gram: np.ndarray, result: np.ndarray) -> np.ndarray:
             factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-            return linalg.cho_solve(factor, moment, check_finite=False)
+            return linalg.cho_solve(factor, result, check_finite=False)
 
         held_out = np.zeros_like(votes)
         for fold, parts in enumerate(batches):
-            weights = solve(gram - grams[fold], moment - moments[fold])
+            weights = solve(gram - grams[fold], result - results[fold])
             for rows in parts:
                 held_out[rows] = self._design(rows, centres) @ weights
-        weights = solve(gram, moment).reshape(-1, PROJECTED + 1, STATISTICS)
+        weights = solve(gram, result).reshape(-1, PROJECTED + 1, STATISTICS)
         scale = float(np.abs(weights).max()) / 32000 + 1e-12
         statistics = np.ascontiguousarray((weights / scale).round(), np.int16)
         loss = float(np.square(held_out - votes)[self.found].sum())

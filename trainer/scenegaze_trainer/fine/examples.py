@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.base.csv_table import read_table
+from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.fine.cues import NO_LANDMARKS, Aligned
 from scenegaze.fine.faces import DOUBTFUL, Face, FaceFinder, align
-from scenegaze.fine.images import Images
-from scenegaze.table import read_table
+from scenegaze.fine.image_list import Images
 from scenegaze_trainer.fine import augment
 
 log = logging.getLogger(__name__)

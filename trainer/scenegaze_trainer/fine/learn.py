@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenegaze.chain import softmax
+from scenegaze.coarse.chain import softmax
 from scenegaze.fine import cliques
 from scenegaze.fine._levels import STATISTICS
 from scenegaze.fine.cliques import JOINT, MEMBERS, NO_VOTE

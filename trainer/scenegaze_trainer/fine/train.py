@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from scenegaze.bundle import Bundle, load_model
-from scenegaze.errors import ScenegazeError, require
+from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.fine.cues import POSES_DEG
 from scenegaze.fine.faces import FaceFinder
-from scenegaze.models import model_folder
+from scenegaze.formats.bundle import Bundle, load_model
 from scenegaze.sources.video import quieten_opencv
+from scenegaze.vision.downloads import model_folder
 from scenegaze_trainer.fine.examples import Examples, read_examples
 from scenegaze_trainer.fine.learn import Learned, learn
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from scenegaze.chain import softmax
+from scenegaze.coarse.chain import softmax
 from scenegaze.fine import cliques
 from scenegaze.fine.cliques import CLIQUES, JOINT, MEMBERS
 from scenegaze.fine.cues import CUES, POSES_DEG

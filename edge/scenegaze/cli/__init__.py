@@ -1,0 +1,1 @@
+"""The commands: their flags, and the little that joins them to the library."""

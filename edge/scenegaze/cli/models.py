@@ -1,0 +1,28 @@
+"""The `models` command."""
+
+import logging
+from argparse import Namespace
+
+from scenegaze.base.errors import ScenegazeError
+from scenegaze.cli.flags import AddCommand, add_model_dir_flag
+from scenegaze.vision import downloads
+
+log = logging.getLogger(__name__)
+
+
+def register(add: AddCommand) -> None:
+    parser = add("models", _models)
+    parser.add_argument("action", choices=["fetch"])
+    add_model_dir_flag(parser)
+    parser.add_argument("--mirror", metavar="URL", help="a folder that serves the same file")
+
+
+def _models(args: Namespace) -> None:
+    """Download the detectors of people and faces."""
+    for model in downloads.ALL:
+        try:
+            print(downloads.fetch(model, downloads.model_folder(args.model_dir), args.mirror))
+        except ScenegazeError as error:
+            if model is not downloads.YUNET or not args.mirror:
+                raise
+            log.warning("%s; without it, near faces get no fine yaw", error)

@@ -1,0 +1,64 @@
+"""The `run` command."""
+
+import math
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import datetime
+from functools import cache, partial
+from pathlib import Path
+
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.cli.flags import AddCommand, add_lag_flag, add_source_flags
+from scenegaze.config.schema import Config, load_config
+
+_OVERLAY_FPS = 15.0  # for a camera whose rate the config does not give
+
+
+def register(add: AddCommand) -> None:
+    parser = add("run", _run)
+    add_source_flags(parser)
+    parser.add_argument("--bundle", metavar="B", help="a trained bundle; without one, walkers only")
+    parser.add_argument("--overlay", type=Path, metavar="OUT.mp4", help="also draw the result")
+    add_lag_flag(parser, None)
+    parser.add_argument(
+        "--new-view", action="store_true", help="use a bundle from another view, and recalibrate"
+    )
+    parser.add_argument("--start-time", metavar="TIME", help="when a file began, in ISO 8601")
+
+
+def _start_time(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        return datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
+    except ValueError:
+        raise ScenegazeError(
+            f"--start-time {text!r} is not a time; write it like 2027-03-01T09:30:00+01:00"
+        ) from None
+
+
+def _run(args: Namespace) -> None:
+    """Stream where each person is looking, and who looked at what."""
+    from scenegaze.daemon.service import started
+    from scenegaze.sinks.overlay import OverlayVideo
+    from scenegaze.sources.reading import stop_on_signals
+
+    stopped, start_time = stop_on_signals(), _start_time(args.start_time)
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - closed from the start
+    read: Callable[[], Config] = partial(load_config, args.config, vars(args))
+    if args.config and not args.config.is_file():  # a pipe can be read only once
+        read = cache(read)
+    with started(read, args.config, start_time, args.new_view) as loop, ExitStack() as stack:
+        if args.overlay:
+            source = Path(loop.config.source or "")
+            require(
+                not (args.overlay.exists() and source.exists() and args.overlay.samefile(source)),
+                f"{args.overlay} is the source; give the overlay another name",
+            )
+            video = stack.enter_context(OverlayVideo(args.overlay, loop.source.fps or _OVERLAY_FPS))
+            loop.pictures_until = math.inf
+            loop.viewers.append(lambda m: video.write(m, loop.config, loop.counter.looking))
+        loop.run(stopped)

@@ -1,0 +1,186 @@
+"""The board's side of `doctor`. Each check returns what it found, or raises with the remedy.
+
+A running daemon is asked in place of the camera and the broker: it holds the one, and may have
+secrets for both that this user has not.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+
+from scenegaze.base import clock
+from scenegaze.base.errors import ScenegazeError, describe_error, require
+from scenegaze.base.redaction import redact
+from scenegaze.config import paths
+from scenegaze.config.address import is_live
+from scenegaze.daemon.status import Status
+from scenegaze.fleet import known_answers
+from scenegaze.fleet.board.cameras import Installed
+from scenegaze.fleet.board.fitting import fit, sight, view_of
+from scenegaze.fleet.board.status import camera_trouble, not_running
+from scenegaze.fleet.messages import Check, Result
+from scenegaze.formats import recording
+from scenegaze.formats.bundle import load_model
+from scenegaze.pipeline.loading import load_models
+from scenegaze.sources.live import LiveSource
+from scenegaze.sources.opening import connector, open_source
+from scenegaze.vision.detect.choice import open_detector
+from scenegaze.vision.downloads import YUNET, model_folder
+
+_LEAST_FREE_MB = 100
+
+
+def examine(camera: Installed) -> Result:
+    try:
+        exam = _Exam(camera)
+    except (ScenegazeError, OSError) as error:
+        checks = [Check("config", "mend", describe_error(error))]
+    else:
+        parts = (exam.config, exam.daemon, exam.camera, exam.models, exam.bundle)
+        checks = [_check(part) for part in (*parts, exam.clock, exam.disk, exam.broker)]
+    faults = ", ".join(check.part for check in checks if check.verdict == "mend")
+    return Result(not faults, f"mend its {faults}" if faults else "nothing to mend", checks=checks)
+
+
+class _Note(Exception):
+    """Worth knowing, but the camera can work as it is."""
+
+
+def _check(part: Callable[[], str]) -> Check:
+    try:
+        return Check(part.__name__, "ok", redact(part()))
+    except _Note as note:
+        return Check(part.__name__, "note", str(note))
+    except (ScenegazeError, OSError) as error:
+        return Check(part.__name__, "mend", describe_error(error))
+
+
+class _Exam:
+    def __init__(self, camera: Installed) -> None:
+        self._camera, self._config = camera, camera.config
+        self._status: Status | None = None
+        self._unreachable = ""
+        try:
+            self._status = camera.status()
+        except (ScenegazeError, OSError) as error:
+            self._unreachable = describe_error(error)
+
+    def _require_no_problem(self, *parts: str) -> None:
+        problems = self._status.problems if self._status else {}
+        found = [problem for part, problem in problems.items() if part.startswith(parts)]
+        require(not found, "; ".join(found))
+
+    def config(self) -> str:
+        self._require_no_problem("config", "target")
+        return str(self._camera.path)
+
+    def daemon(self) -> str:
+        require(not self._unreachable, self._unreachable)
+        if not self._status:
+            raise _Note(not_running(self._camera))
+        self._require_no_problem("stdout", "socket")
+        return f"release {self._status.version} is running"
+
+    def camera(self) -> str:
+        if status := self._status:
+            trouble = camera_trouble(status)
+            require(not trouble, trouble or "")
+            if status.state == "grey":
+                raise _Note(status.detail)
+            return f"{status.source} gives {status.fps:.1f} fps"
+        require(not self._unreachable, "the daemon holds it; mend the daemon first")
+        source = self._config.source or ""
+        if is_live(source):
+            connect = connector(self._config)
+            try:
+                with closing(connect()) as feed:
+                    frame = next(filter(None, feed))[0]()
+            except (ScenegazeError, cv2.error) as error:
+                raise ScenegazeError(f"{source} {error}") from None
+        else:
+            with closing(open_source(self._config)) as stored:
+                assert not isinstance(stored, LiveSource)
+                _, frame = next(iter(stored))
+        return "{} gives {}x{} frames".format(source, *frame.shape[1::-1])
+
+    def models(self) -> str:
+        name = open_detector(self._config).name
+        require(
+            name != "motion" or self._config.detector == "motion",
+            "there is no model, so the motion detector is used, which fails in crowds; run "
+            "`scenegaze models fetch`",
+        )
+        if self._config.fine.enabled:
+            try:
+                YUNET.read(model_folder(self._config.model_dir))
+            except ScenegazeError as error:
+                raise _Note(f"near faces get no fine yaw, because {error}") from None
+        return f"the detector {name} loads"
+
+    def bundle(self) -> str:
+        path = paths.bundle_path(self._config)
+        if path is None or not (path.exists() or self._config.bundle):
+            raise _Note("none yet, so only walkers get a direction; record, train and push one")
+        remedy = "run `scenegaze rollback`, or push a bundle"
+        require(
+            not paths.undo_path(path).exists(),
+            f"a push is going on or was cut off; if so, {remedy}",
+        )
+        try:
+            self._require_no_problem("bundle")
+            bundle = load_model(path)
+            known_answers.answer(bundle)
+            if not self._status:
+                load_models(self._config)
+        except (ScenegazeError, OSError) as error:
+            raise ScenegazeError(f"{describe_error(error)}; then {remedy}") from None
+        fit(view_of(bundle), sight(self._camera, self._status))
+        return f"{bundle.id} loads and runs"
+
+    def clock(self) -> str:
+        now = clock.utc_text(time.time())
+        remedy = "run `sudo timedatectl set-ntp true`, and let the board reach a time server"
+        if not clock.is_synced():
+            written = max(path.stat().st_mtime for path in (Path(__file__), self._camera.path))
+            require(time.time() > written - 86400, f"{now} is in the past; {remedy}")
+            raise _Note(f"{now} is not synchronised, so events' times may drift; {remedy}")
+        return f"{now}, synchronised"
+
+    def disk(self) -> str:
+        config = self._config
+        if not config.state_dir:
+            self._require_no_problem("files")
+            return "no state_dir is set, so no events are kept"
+        state = Path(config.state_dir)
+        folder = next(path for path in (state, *state.parents) if path.exists())
+        free_mb = shutil.disk_usage(folder).free / 1e6
+        require(free_mb >= _LEAST_FREE_MB, f"{folder} has {free_mb:.0f} MB free; free some space")
+        require(
+            os.access(folder, os.W_OK | os.X_OK),
+            f"this user cannot write in {folder}; join its group, and log in again",
+        )
+        self._require_no_problem("events", "files")
+        if self._status and self._status.recording not in ("on", "off"):
+            raise ScenegazeError(f"recording {self._status.recording}")
+        said = f"{folder} has {free_mb:,.0f} MB free"
+        if config.record.enabled:
+            files = recording.recording_files(state / "recording")
+            used_mb = sum(path.stat().st_size for path in files if path.exists()) / 1e6
+            said += f"; recordings take {used_mb:,.0f} of {config.record.max_mb:,g} MB"
+        return said
+
+    def broker(self) -> str:
+        if not self._config.mqtt:
+            return "none is set"
+        if self._status:
+            self._require_no_problem("mqtt")
+        else:
+            from scenegaze.sinks.mqtt import sink
+
+            sink.check(self._config)
+        return f"{self._config.mqtt.host} takes the connection"

@@ -1,0 +1,1 @@
+"""The half of each fleet command that runs on the workstation."""

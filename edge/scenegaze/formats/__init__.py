@@ -1,0 +1,1 @@
+"""The files that users keep: bundles, recordings and track archives."""

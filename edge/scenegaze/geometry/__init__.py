@@ -1,0 +1,1 @@
+"""Angles, boxes, and the camera model that puts people on the floor."""

@@ -1,0 +1,1 @@
+"""MQTT, and Home Assistant on top of it."""

@@ -1,0 +1,1 @@
+"""From a frame to tracked people and their heads."""

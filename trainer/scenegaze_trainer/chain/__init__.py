@@ -1,0 +1,1 @@
+"""The chain's tables, its priors and the steps of EM."""

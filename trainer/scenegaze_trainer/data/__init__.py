@@ -1,0 +1,1 @@
+"""Recordings and archives, as shards to learn from."""

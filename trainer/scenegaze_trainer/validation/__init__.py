@@ -1,0 +1,1 @@
+"""Judging a model by tracks that it has not seen."""
