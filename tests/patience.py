@@ -9,10 +9,10 @@ from importlib import import_module
 # By what it is that may be late.
 _LIMITS = {
     "camera": [
-        "sources.capture._OPEN_MS",
-        "sources.capture._READ_MS",
-        "sources.child._START_S",
-        "sources.child._FRAME_S",
+        "sources.opencv_feed._OPEN_MS",
+        "sources.opencv_feed._READ_MS",
+        "sources.process_feed._START_S",
+        "sources.process_feed._FRAME_S",
         "sources.live._LATE_S",
         "sources.live._STUCK_S",
     ],
@@ -20,15 +20,15 @@ _LIMITS = {
         "daemon.loop._SILENT_S",
         "daemon.service._PICTURES_S",
         "daemon.service._PICTURE_WAIT_S",
-        "fleet.status._STALE_S",
-        "fleet.switch._TRIAL_S",
+        "fleet.board.status._STALE_S",
+        "fleet.board.install._TRIAL_S",
     ],
     "sink": [
-        "sinks.broker._ANSWER_S",
+        "sinks.mqtt.broker._ANSWER_S",
         "sinks.fanout._CLOSE_S",
         "sinks.fanout._SWAP_S",
         "sinks.fanout._DISK_S",
-        "sinks.mqtt._FILE_CLOSE_S",
+        "sinks.mqtt.sink._FILE_CLOSE_S",
     ],
 }
 _PATIENCE_S = 90  # more than a test waits, so that no limit ends a wait that should fail

@@ -15,5 +15,5 @@ python -m pip --python "$work/bin/python" install --quiet --no-compile \
     "scenegaze[trainer,mqtt,metrics] @ git+file://localhost$PWD" 'numpy<2' 'opencv-python-headless<4.12' \
     pytest msgpack onnx
 "$work/bin/python" -m pytest -q -p no:cacheprovider --durations=8 tests/test_released_formats.py \
-    tests/fine/test_fine_levels.py tests/edge --ignore tests/edge/sinks --ignore-glob '*_page.py' \
-    tests/daemon/test_{sources,conditions}.py -k 'not pets and (not test_conditions or a_night)'
+    tests/fine/test_fine_levels.py tests/{coarse,config,formats,geometry,pipeline,sources,vision} \
+    tests/daemon/test_conditions.py -k 'not pets and (not test_conditions or a_night)'

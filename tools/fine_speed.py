@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from scenegaze.base.csv_table import read_table
-from scenegaze.config.schema import FineConfig
+from scenegaze.config.vision import FineConfig
 from scenegaze.fine.faces import FaceFinder
 from scenegaze.fine.near_faces import NearFaces
 from scenegaze.vision.runtime import Network

@@ -30,6 +30,7 @@ class Person(msgspec.Struct):
     walk_deg: float | None = None
     speed_mps: float | None = None
     method: Literal["walking", "coarse", "fine"] | None = None
+    pitch_deg: float | None = None
 
 
 class Frame(Record, tag="frame"):

@@ -17,7 +17,8 @@ from scenegaze import Bundle
 from scenegaze.base import logs
 from scenegaze.base.clock import Clock
 from scenegaze.base.errors import ScenegazeError
-from scenegaze.config.schema import Config, RecordConfig, load_config
+from scenegaze.config.schema import Config, load_config
+from scenegaze.config.vision import RecordConfig
 from scenegaze.daemon import service
 from scenegaze.daemon.recorder import BoardRecorder
 from scenegaze.formats import recording

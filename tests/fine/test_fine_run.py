@@ -10,7 +10,8 @@ from builders import command, random_bundle, records, write_video
 from fine_builders import bell, portraits, random_fine_model, staged
 from scenegaze.coarse.chain import summarise
 from scenegaze.coarse.priors import Priors
-from scenegaze.config.schema import CameraConfig, Config, FineConfig
+from scenegaze.config.schema import CameraConfig, Config
+from scenegaze.config.vision import FineConfig
 from scenegaze.fine import near_faces
 from scenegaze.fine.near_faces import Near, NearFaces
 from scenegaze.fine.temporal import Estimate

@@ -10,8 +10,9 @@ import msgspec
 import numpy as np
 import tomlkit
 
-from scenegaze.config.schema import CameraConfig, Config, FineConfig, load_config
+from scenegaze.config.schema import CameraConfig, Config, load_config
 from scenegaze.config.sinks import FilesConfig
+from scenegaze.config.vision import FineConfig
 from scenegaze.daemon.service import started
 from scenegaze.geometry.angles import WALKING_MPS
 from scenegaze.geometry.boxes import iou
@@ -20,7 +21,7 @@ from scenegaze.records import Frame
 from scenegaze.report.local_time import Period
 from scenegaze.report.report import write_report
 from scenegaze.report.tally import Series
-from scenegaze.sinks.overlay import OverlayVideo
+from scenegaze.sinks.overlay_video import OverlayVideo
 from scenegaze.sources.video import VideoFile
 from scenegaze_trainer.simulate import Shoppers, Street, Truth
 from scenegaze_trainer.train import Options, train

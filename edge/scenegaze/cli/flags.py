@@ -28,3 +28,7 @@ def add_source_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, help="for decoding and detection (default 1)")
     parser.add_argument("--detector", choices=["auto", "onnx", "motion"], help="default auto")
     add_model_dir_flag(parser)
+
+
+def add_force_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace files that are in the way")

@@ -43,7 +43,7 @@ def _start_time(text: str | None) -> datetime | None:
 def _run(args: Namespace) -> None:
     """Stream where each person is looking, and who looked at what."""
     from scenegaze.daemon.service import started
-    from scenegaze.sinks.overlay import OverlayVideo
+    from scenegaze.sinks.overlay_video import OverlayVideo
     from scenegaze.sources.reading import stop_on_signals
 
     stopped, start_time = stop_on_signals(), _start_time(args.start_time)

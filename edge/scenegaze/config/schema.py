@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from scenegaze.base.errors import ScenegazeError, require
-from scenegaze.base.limits import FPS_RANGE, MAX_SIDE_PX, MIN_SIDE_PX
+from scenegaze.base.limits import FPS_RANGE
 from scenegaze.config.loading import convert, read_toml
 from scenegaze.config.shapes import AttentionConfig, Mask, Target, Zone, require_zones_named
 from scenegaze.config.sinks import (
@@ -21,7 +21,9 @@ from scenegaze.config.sinks import (
     MqttConfig,
     SocketConfig,
 )
-from scenegaze.config.types import FilePath, Megabytes, Name, Point
+from scenegaze.config.source import CaptureConfig
+from scenegaze.config.types import FilePath, Name, Point
+from scenegaze.config.vision import FineConfig, KeypointsConfig, OnnxConfig, RecordConfig
 from scenegaze.geometry.camera import LIMITS, check_limit
 from scenegaze.geometry.floor_points import camera_from_floor
 
@@ -32,26 +34,6 @@ MAX_SHAPES = 64  # of targets, of zones and of masks
 MAX_BYTES = 1 << 20
 
 Metres = Annotated[float, Meta(ge=-1e4, le=1e4)]
-Pixels = Annotated[int, Meta(ge=MIN_SIDE_PX, le=MAX_SIDE_PX)]
-Layout = Literal["yolox", "yolov5", "yolov8", "yolov10"]
-Provider = Literal["tensorrt", "cuda", "cpu"]
-
-
-class OnnxConfig(Struct, frozen=True):
-    """With no `model`, the pinned YOLOX-nano."""
-
-    model: FilePath | None = None
-    layout: Layout | None = None
-    class_id: Annotated[int, Meta(ge=0)] = 0
-    finds: Literal["person", "head"] = "person"
-    providers: Annotated[tuple[Provider, ...], Meta(min_length=1)] = ("cuda", "cpu")
-
-    def __post_init__(self) -> None:
-        if self.model:
-            require(self.layout, f"a model needs its layout: {', '.join(get_args(Layout))}")
-        else:
-            described = self.layout or self.class_id or self.finds != "person"
-            require(not described, "layout, class_id and finds describe a model; set model too")
 
 
 class CameraConfig(Struct, frozen=True):
@@ -86,26 +68,6 @@ class CameraConfig(Struct, frozen=True):
         return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
 
 
-class CaptureConfig(Struct, frozen=True):
-    """What a USB, Pi or Jetson camera is asked for."""
-
-    width: Pixels = 1280
-    height: Pixels = 720
-
-
-class RecordConfig(Struct, frozen=True):
-    enabled: bool = False
-    max_mb: Megabytes = 1000.0
-    keep_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
-
-
-class FineConfig(Struct, frozen=True):
-    enabled: bool = True
-    budget_ms: Annotated[float, Meta(gt=0, le=1000)] = 5.0
-    min_face_px: Annotated[float, Meta(ge=16, le=8192)] = 24.0
-    full: bool = False
-
-
 def _zone_name(typed: str) -> str:
     try:
         return ZoneInfo(typed).key
@@ -133,6 +95,7 @@ class Config(Struct, frozen=True):
     capture: CaptureConfig = CaptureConfig()
     onnx: OnnxConfig = OnnxConfig()
     fine: FineConfig = FineConfig()
+    keypoints: KeypointsConfig = KeypointsConfig()
     record: RecordConfig = RecordConfig()
     attention: AttentionConfig = AttentionConfig()
     target: Annotated[tuple[Target, ...], Meta(max_length=MAX_SHAPES)] = ()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, describe_error
-from scenegaze.config.schema import FineConfig
+from scenegaze.config.vision import FineConfig
 from scenegaze.fine.density import peak_deg
 from scenegaze.fine.face_track import HAND_OVER_S, Head, Track
 from scenegaze.fine.model import FineModel
@@ -35,6 +35,8 @@ class Near(NamedTuple):
     share: float  # of the person's direction that rests on it: it rises and falls gradually
     score: float  # YuNet's, of late
     lost: bool = False  # the face has gone, so the share is falling
+    pitch_deg: float | None = None
+    face_px: float | None = None  # the height of its box
 
 
 class NearFaces:

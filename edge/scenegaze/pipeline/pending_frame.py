@@ -78,6 +78,8 @@ class PendingFrame:
                 person.speed_mps = round(speed, 2)
                 person.walk_deg = path_deg if speed > _STIRRING_MPS else None
             method, direction = self._direction(track, path_deg, speed, faces.get(track))
+            if method == "fine" and (pitch_deg := faces[track].pitch_deg) is not None:
+                person.pitch_deg = round(pitch_deg, 1) + 0.0
             if direction:
                 _, posterior[i], yaw_deg, confidence, interval_deg = direction
                 origin_deg[i] = direction.origin_deg - bearing_deg

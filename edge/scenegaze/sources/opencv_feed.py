@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, require
-from scenegaze.config.schema import CaptureConfig
+from scenegaze.config.source import CaptureConfig
 
 # For each frame, a call that makes its picture, so that one which is passed over costs less, and
 # the camera's own time if it keeps one. None is a wait for the first. A feed ends only by raising.

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, require
-from scenegaze.config.schema import CaptureConfig
+from scenegaze.config.source import CaptureConfig
 from scenegaze.sources.opencv_feed import Feed
 
 _START_S, _FRAME_S = 8.0, 3.0

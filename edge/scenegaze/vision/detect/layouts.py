@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from scenegaze.base.errors import ScenegazeError
-from scenegaze.config.schema import Layout
+from scenegaze.config.vision import Layout
 
 MIN_SCORE = 0.3
 

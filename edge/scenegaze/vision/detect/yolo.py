@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scenegaze.config.schema import OnnxConfig
+from scenegaze.config.vision import OnnxConfig
 from scenegaze.geometry.boxes import NO_BOXES, areas, clipped, from_corners, overlaps
 from scenegaze.vision import runtime
 from scenegaze.vision.background import Background

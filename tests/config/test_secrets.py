@@ -8,7 +8,8 @@ from builders import needs
 from patience import be_patient
 from scenegaze.base.errors import ScenegazeError, describe_error
 from scenegaze.base.secrets import expand_source
-from scenegaze.config.schema import CaptureConfig, Config
+from scenegaze.config.schema import Config
+from scenegaze.config.source import CaptureConfig
 from scenegaze.sources.opening import connector
 
 

@@ -8,7 +8,8 @@ from builders import output, write_video
 from running import frames_of
 from scenegaze.cli import run
 from scenegaze.cli.main import main
-from scenegaze.config.schema import UNNAMED, Config, RecordConfig, load_config
+from scenegaze.config.schema import UNNAMED, Config, load_config
+from scenegaze.config.vision import RecordConfig
 from scenegaze.daemon.recorder import BoardRecorder
 from scenegaze.daemon.service import started
 from scenegaze.fleet.board.cameras import Installed

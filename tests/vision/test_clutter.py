@@ -2,7 +2,7 @@ from itertools import islice
 
 import numpy as np
 
-from scenegaze.config.schema import OnnxConfig
+from scenegaze.config.vision import OnnxConfig
 from scenegaze.geometry.boxes import NO_BOXES, centres
 from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
 from scenegaze.vision.background import Background

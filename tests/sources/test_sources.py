@@ -14,7 +14,8 @@ from running import Daemon, HttpCamera, frames_of
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.base.redaction import redact
 from scenegaze.base.secrets import expand_source
-from scenegaze.config.schema import CaptureConfig, Config
+from scenegaze.config.schema import Config
+from scenegaze.config.source import CaptureConfig
 from scenegaze.formats import recording
 from scenegaze.sources import live, opencv_feed
 from scenegaze.sources.opening import connector, open_source
