@@ -112,7 +112,9 @@ def test_pictures_give_rows_in_order_without_the_trainers_libraries(shared, mode
     names = ["=right.jpg", "noise.png", "far.png", "grey.png"]
     faces = write_csv(tmp_path / "faces.csv", "image", [[name] for name in names])
     barred = "dict.fromkeys(['scipy', 'sklearn', 'cma', 'scenegaze_trainer'])"
-    script = f"import sys, scenegaze.cli as c; sys.modules.update({barred}); sys.exit(c.main())"
+    script = (
+        f"import sys, scenegaze.cli.main as c; sys.modules.update({barred}); sys.exit(c.main())"
+    )
     arguments = [sys.executable, "-c", script, "fine", "predict", faces, "--density", *models]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     rows = list(csv.DictReader(io.StringIO(done.stdout)))

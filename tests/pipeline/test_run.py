@@ -129,7 +129,7 @@ def test_sigterm_flushes_and_a_closed_reader_ends_quietly(street):
 
 def test_a_run_loads_no_trainer(shared, street):
     code = (
-        "import sys; from scenegaze.cli import main; main(sys.argv[1:]); "
+        "import sys; from scenegaze.cli.main import main; main(sys.argv[1:]); "
         "assert not {'scenegaze_trainer', 'scipy', 'http'} & set(sys.modules)"
     )
     arguments = ["run", street / "short.mp4", "--model-dir", shared / "models"]

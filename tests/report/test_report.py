@@ -275,7 +275,7 @@ def test_pulled_folders_are_read_without_the_trainers_libraries(tmp_path):
         (folder.parent / other).write_bytes(b"not\nevents\n")
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['scipy', 'matplotlib', 'sklearn', 'tqdm']))"
-        "; from scenegaze.cli import main; sys.exit(main())"
+        "; from scenegaze.cli.main import main; sys.exit(main())"
     )
     flags = "--out", tmp_path / "page.html", "--csv", tmp_path / "hours.csv"
     subprocess.run([sys.executable, "-c", code, "report", tmp_path / "pulled", *flags], check=True)

@@ -176,7 +176,9 @@ def test_switched_on_late_or_logged_in_anew_it_knows_the_state_and_stays_online(
 
 def test_cameras_and_cloned_boards_never_share_a_topic_by_default(monkeypatch):
     def of(text, serial):
-        monkeypatch.setattr(topics.board, "_read", lambda p: serial * ("serial" in p.name) or b"x")
+        monkeypatch.setattr(
+            topics.board_id, "_read", lambda p: serial * ("serial" in p.name) or b"x"
+        )
         return topics.Topics.of(config_of(f'{text}\n[mqtt]\nhost = "broker"'))
 
     texts = "", 'site = "b"', 'source = "rtsp://b/"', 'state_dir = "a"', 'state_dir = "b"'

@@ -49,7 +49,7 @@ def samples_if_well(port):
 
 
 def run_python(code, *arguments):
-    script = f"import sys\nfrom scenegaze.cli import main\n{code}"
+    script = f"import sys\nfrom scenegaze.cli.main import main\n{code}"
     arguments = map(str, arguments)
     return subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True

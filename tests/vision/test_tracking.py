@@ -111,7 +111,7 @@ def test_nobody_is_held_by_what_takes_their_place(left, right, colour):
 def test_nobody_is_held_inside_a_mask():
     class MaskedLater(Tiring):
         def detect(self, t, *_):
-            if t > self.last_s:
+            if t > self.last_s - 0.1:
                 masks = [Mask(((0.3, 0.2), (0.6, 0.2), (0.6, 0.8), (0.3, 0.8)))]
                 tracking.configure(TrackingSettings(self, masks=masks))
             return super().detect(t)
