@@ -21,7 +21,7 @@ def test_a_record_for_every_frame_and_an_overlay(street, tmp_path):
         ("frame", k, k / 10) for k in range(120)
     ]
     assert " ".join(lines[-1]["people"][0]) == (
-        "id box head yaw_deg heading_deg confidence interval_deg walk_deg speed_mps method"
+        "id box head yaw_deg heading_deg confidence interval_deg walk_deg speed_mps method pitch_deg"
     )
     assert all(person["yaw_deg"] is not None for person in lines[-1]["people"])
     turned = [

@@ -36,6 +36,7 @@ class Training:
     gain: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0  # part of the forest's scale
     held_out_deg: float | None = None
     constant_deg: float | None = None
+    labels: tuple[str, ...] = ()  # the keys of the users' answers that taught it
 
 
 @dataclass(frozen=True, eq=False)
