@@ -6,9 +6,10 @@ from scenegaze.base.errors import require
 from scenegaze.config import paths
 from scenegaze.geometry.camera import Camera
 from scenegaze.pipeline.camera_choice import CameraChoice
-from scenegaze.pipeline.loading import NEW_VIEW, LoadedModels
+from scenegaze.pipeline.loading import LoadedModels
 from scenegaze.pipeline.tracked_frame import TrackedFrame
 from scenegaze.records import Condition
+from scenegaze.view.bundle_match import NEW_VIEW
 from scenegaze.view.lighting import is_black
 from scenegaze.view.monitor import ViewMonitor
 

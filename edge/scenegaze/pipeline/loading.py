@@ -4,18 +4,17 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from scenegaze.base.errors import ScenegazeError, describe_error, require
+from scenegaze.base.errors import ScenegazeError, describe_error
 from scenegaze.config import paths
-from scenegaze.config.schema import UNNAMED, Config
+from scenegaze.config.schema import Config
 from scenegaze.fine.model import FineModel
 from scenegaze.formats.bundle import Bundle, load_model
+from scenegaze.view.bundle_match import CameraFacts, require_match
 from scenegaze.vision.detect.choice import open_detector
 from scenegaze.vision.detector import Detector
 from scenegaze.vision.heads import Method
 
 log = logging.getLogger(__name__)
-
-NEW_VIEW = "collect and train for this view, or give --new-view to use it here all the same"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +66,8 @@ def _load(
 ) -> LoadedModels:
     model = load_model(path) if path else None
     bundle, fine = (model, model.fine) if isinstance(model, Bundle) else (None, model)
-    if bundle and bundle.view and not new_view:
-        require(
-            config.camera.name in (None, bundle.view.camera) or bundle.view.camera == UNNAMED,
-            f"{path} is for the camera '{bundle.view.camera}', not '{config.camera.name}'; "
-            + NEW_VIEW,
-        )
+    if bundle and not new_view:
+        require_match(bundle.view, CameraFacts(config.camera.name), path)
     method = bundle.method if bundle else None
     keys = "detector", "onnx", "model_dir", "threads"
     if (
