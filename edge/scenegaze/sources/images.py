@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from scenegaze.base.errors import require
 from scenegaze.base.limits import require_size
+from scenegaze.sources.source import Take
+from scenegaze.sources.stored import StoredSource
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ def _counted(path: Path) -> list[int | str]:
     return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", path.name.lower()))]
 
 
-class ImageFolder:
+class ImageFolder(StoredSource):
     """Yields (seconds from the start, BGR frame) for each picture, in the order of their names."""
 
     def __init__(self, path: Path, fps: float | None) -> None:
@@ -29,12 +30,13 @@ class ImageFolder:
         self._files = sorted(pictures, key=_counted)
         require(self._files, f"{path} holds no pictures; give a folder of JPEG or PNG files")
         require(fps, f"the pictures in {path} have no clock; give their rate with --fps")
-        self.path, self.fps, self.frames = path, fps or 0.0, len(self._files)
+        assert fps
+        super().__init__(path, fps, len(self._files), len(self._files) / fps)
 
     def close(self) -> None:
         """No file stays open."""
 
-    def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
+    def _read_all(self) -> Iterator[tuple[float, Take]]:
         shape = None
         for count, file in enumerate(self._files):
             frame = cv2.imread(str(file))
@@ -44,5 +46,5 @@ class ImageFolder:
             require_size(file, (frame.shape[1], frame.shape[0]))
             shape = shape or frame.shape
             require(frame.shape == shape, f"{file} is not the size of those before it; move it out")
-            yield round(count / self.fps, 6), frame
+            yield round(count / self.fps, 6), frame.view
         require(shape, f"none of the pictures in {self.path} can be read")

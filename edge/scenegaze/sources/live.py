@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -14,6 +14,7 @@ from scenegaze.base.errors import describe_error, require
 from scenegaze.base.limits import require_size
 from scenegaze.base.redaction import redact
 from scenegaze.sources.opencv_feed import Feed
+from scenegaze.sources.source import Frame
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +51,15 @@ class LiveSource:
     problem: why there are no frames. dropped: the frames that the reader was too slow for.
     """
 
+    live, frames, duration_s = True, 0, 0.0
+
     def __init__(
         self, name: str, connect: Callable[[], Feed], fps: float | None, origin: float
     ) -> None:
         self.name, self.fps, self._connect, self.origin = redact(name), fps, connect, origin
         self.problem = f"{self.name} has not sent a frame yet"
         self.dropped = self.reconnects = 0
-        self.decode_s = 0.0
+        self.decode_s, self.began_unix = 0.0, time.time() - self.now()
         self._held: deque[tuple[float, float, np.ndarray]] = deque()  # arrival, t and frame
         self._arrived, self._closed = threading.Condition(), threading.Event()
         self._t = self._due_t = self.now()
@@ -143,6 +146,11 @@ class LiveSource:
             if len(self._threads) < _MOST_STUCK:
                 self._start()
         return None
+
+    def __iter__(self) -> Iterator[Frame]:
+        while not self._closed.is_set():
+            if frame := self.read(_BURST_S):
+                yield frame
 
     def close(self) -> None:
         self._closed.set()

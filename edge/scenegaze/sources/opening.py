@@ -7,16 +7,17 @@ from pathlib import Path
 
 import cv2
 
-from scenegaze.base.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.base.secrets import expand_source
 from scenegaze.config.address import camera_kind
 from scenegaze.config.schema import Config
 from scenegaze.sources import opencv_feed, process_feed
 from scenegaze.sources.images import ImageFolder
 from scenegaze.sources.live import LiveSource
+from scenegaze.sources.stored import StoredSource
 from scenegaze.sources.video import VideoFile, quieten_opencv
 
-Source = VideoFile | ImageFolder | LiveSource
+Source = StoredSource | LiveSource
 
 
 def connector(config: Config) -> Callable[[], opencv_feed.Feed]:
@@ -48,7 +49,17 @@ def open_source(config: Config, origin: float | None = None) -> Source:
         )
     if camera_kind(config.source):
         return LiveSource(config.source, connector(config), config.fps, origin or time.monotonic())
+    return open_stored(config)
+
+
+def open_stored(config: Config) -> StoredSource:
+    """For work that a camera cannot serve."""
+    require(
+        config.source and not camera_kind(config.source),
+        "this needs a video file or a folder, not a camera; record the camera first",
+    )
+    cv2.setNumThreads(1)
     quieten_opencv()
-    if (path := Path(config.source)).is_dir():
+    if (path := Path(config.source or "")).is_dir():
         return ImageFolder(path, config.fps)
     return VideoFile(path, config.fps, config.threads)

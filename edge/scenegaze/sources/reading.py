@@ -5,10 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
-from scenegaze.sources.live import LiveSource
-from scenegaze.sources.opening import Source
+from scenegaze.sources.source import Frame, Source
 
 log = logging.getLogger(__name__)
 
@@ -26,22 +23,19 @@ def stop_on_signals() -> Callable[[], bool]:
 
 def frames_until(
     current: Callable[[], Source], stopped: Callable[[], bool], stage_s: dict[str, float]
-) -> Iterator[tuple[float, np.ndarray] | None]:
+) -> Iterator[Frame | None]:
     """Each (t, frame), and None four times a second while a camera gives none. `current` may
     come to name another camera. Adds the time spent on decoding to `stage_s`."""
-    count, reported_at, source = 0, time.monotonic(), current()
-    stored = iter(()) if isinstance(source, LiveSource) else iter(source)
+    count, reported_at = 0, time.monotonic()
     while not stopped():
-        source, asked_at = current(), time.monotonic()
-        if isinstance(source, LiveSource):
-            frame = source.read(_WAIT_S)
-            stage_s["decode"] = source.decode_s
-        else:
-            if (frame := next(stored, None)) is None:
+        source = current()
+        frame = source.read(_WAIT_S)
+        stage_s["decode"] = source.decode_s
+        if not source.live:
+            if frame is None:
                 return
-            stage_s["decode"] = stage_s.get("decode", 0) + time.monotonic() - asked_at
-            if asked_at - reported_at > _PROGRESS_S:
-                reported_at = asked_at
+            if time.monotonic() - reported_at > _PROGRESS_S:
+                reported_at = time.monotonic()
                 log.info("frame %d of %s", count, source.frames or "an unknown number")
         count += frame is not None
         yield frame

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from scenegaze.base.errors import require
 from scenegaze.base.limits import FPS_RANGE, require_size
+from scenegaze.sources.source import Take
+from scenegaze.sources.stored import StoredSource
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ def quieten_opencv() -> None:
     getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # OpenCV 5 moved it
 
 
-class VideoFile:
+class VideoFile(StoredSource):
     """Yields (seconds from the start, BGR frame) once, for every frame. `fps` overrides the
     file's clock. Each frame is decoded over the one before, so copy any that you keep."""
 
@@ -49,12 +50,13 @@ class VideoFile:
             FPS_RANGE[0] <= self.fps <= FPS_RANGE[1],
             f"{path} claims {self.fps:g} frames a second; give the true rate with --fps",
         )
-        self.frames = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))  # only a claim
+        frames = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))  # only a claim
+        super().__init__(path, self.fps, frames, frames / self.fps)
 
     def close(self) -> None:
         self._capture.release()
 
-    def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
+    def _read_all(self) -> Iterator[tuple[float, Take]]:
         found, frame, count, t = True, self._first, 0, 0.0
         last_stamp = math.nan
         while found:
@@ -66,7 +68,7 @@ class VideoFile:
                 last_stamp = stamp
             else:
                 t = count / self.fps
-            yield round(t, 6), frame
+            yield round(t, 6), frame.view
             count += 1
             found, frame = self._capture.read(frame)
         self.close()
