@@ -73,7 +73,7 @@ def soak(bundle: Path, hours: float) -> tuple[list[float], Counter[str]]:
         config = parse_config(CONFIG, Path(folder, "soak.toml"), {"bundle": str(bundle)})
         source = Replay(WARM_S + 3600 * hours + 2)
         with closing(Loop(load_models(config), source, Clock(1.8e9, True), False)) as loop:
-            loop.viewers.append(note)
+            loop.add_consumer(note)
             loop.run(lambda: False)
     return memory, seen
 

@@ -63,6 +63,13 @@ class Loop:
         self._work: SimpleQueue[tuple[Callable[[], object], Future]] = SimpleQueue()
         self._keep()
 
+    def add_consumer(self, take: Callable[[FrameResult], None], pictures: bool = False) -> None:
+        """`take` gets each result, in order, on the loop's thread. With `pictures`, each result
+        holds its frame."""
+        self.viewers.append(take)
+        if pictures:
+            self.pictures_until = math.inf
+
     def run(self, stopped: Callable[[], bool]) -> None:
         """Until the source ends or `stopped()`; then sends all that is pending."""
         stage_s, watchdog = self.pipeline.stage_s, systemd.Watchdog()
