@@ -3,7 +3,9 @@
 import csv
 import io
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -21,20 +23,36 @@ class Table:
 
     def numbers(self, name: str, may_be_empty: bool = False) -> np.ndarray:
         """The column as floats. An empty cell, where allowed, is NaN."""
-        out = np.empty(len(self.lines))
-        for row, text in enumerate(self.columns[name]):
-            try:
-                out[row] = float(text.replace(",", "."))
-            except ValueError:
-                out[row] = math.nan
-            # "1,234" is a thousand to some spreadsheets and a fraction to others.
-            ambiguous = text[-4:-3] == "," and not text.lstrip("-").startswith("0")
-            if ambiguous or not (math.isfinite(out[row]) or (may_be_empty and not text)):
+        cells = self.columns[name]
+        values = np.array([_number(text) for text in cells], float)
+        allowed_empty = np.array([may_be_empty and not text for text in cells], bool)
+        remedy = "write a plain number, such as 1234.5"
+        self.require_each(name, np.isfinite(values) | allowed_empty, remedy)
+        return values
+
+    def require_each(self, name: str, is_good: Iterable[bool], remedy: str) -> None:
+        """Refuses the first of a column's cells that is not good, by its line."""
+        for row, good in enumerate(is_good):
+            if not good:
+                cell = self.columns[name][row]
                 raise ScenegazeError(
-                    f"{self.path}, line {self.lines[row]}: {name} is '{text}'; write a plain "
-                    "number, such as 1234.5"
+                    f"{self.path}, line {self.lines[row]}: {name} is '{cell}'; {remedy}"
                 )
-        return out
+
+    def take(self, wanted: Sequence[bool]) -> "Table":
+        columns = {name: list(compress(cells, wanted)) for name, cells in self.columns.items()}
+        return Table(self.path, list(compress(self.lines, wanted)), columns)
+
+
+def _number(text: str) -> float:
+    """NaN if it is none, or is ambiguous: "1,234" is a thousand to some spreadsheets and a
+    fraction to others."""
+    if text[-4:-3] == "," and not text.lstrip("-").startswith("0"):
+        return math.nan
+    try:
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return math.nan
 
 
 def _name(cell: str) -> str:
