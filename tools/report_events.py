@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from scenegaze.attention.totals import Interval
+from scenegaze.attention.interval import Interval
 from scenegaze.base.clock import Clock, utc_text
 from scenegaze.config.schema import Config
 from scenegaze.config.shapes import AttentionConfig, Target
@@ -31,7 +31,8 @@ def _visit(rng: np.random.Generator, id: int, judged: bool, stamp: dict) -> Visi
         heading[near] = np.degrees(np.arctan2(to_x - x, y - to_y))[near]
     rows = np.column_stack([x, y, np.full(16, 0.5), heading]).round(1).tolist()
     path = [(*row[:3], row[3] if judged else None) for row in rows]
-    return Visit(id, round(8 + sum(looks.values()), 2), looks, {}, judged, None, path, **stamp)
+    dwell_s, targets = round(8 + sum(looks.values()), 2), dict.fromkeys(LINES, judged)
+    return Visit(id, dwell_s, looks, {}, judged, None, path, targets=targets, **stamp)
 
 
 def _events(
@@ -45,7 +46,7 @@ def _events(
         end_t, when = min(interval.end_t, seconds), datetime.fromtimestamp(clock.unix(t), zone)
         hour, light = when.hour + when.minute / 60, 6 <= when.hour < 22
         crowd = 0.03 + sum(math.exp(-(((hour - peak) / 2.6) ** 2)) for peak in (12.5, 17.5))
-        interval.observe(end_t - t, light)
+        interval.observe(end_t - t, LINES if light else ())
         visits = rng.poisson(busy * crowd * (1 + 0.5 * (when.weekday() == 5)) * (end_t - t) / 60)
         for at in np.sort(rng.uniform(t, end_t, visits)).round(3).tolist():
             stamp = {"t": at, "time": utc_text(clock.unix(at)), "clock_synced": clock.synced}
@@ -53,7 +54,7 @@ def _events(
             for name, duration_s in visit.attention_s.items():
                 yield Look(count, name, "start", None, **stamp)
                 yield Look(count, name, "end", duration_s, **stamp)
-            interval.add(visit, LINES)
+            interval.add(visit)
             yield visit
         yield from interval.summaries(end_t, timezone, LINES)
         t = end_t

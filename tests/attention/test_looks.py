@@ -48,7 +48,7 @@ def test_facing_is_the_posterior_within_the_widened_span():
         distance = np.hypot(*points.T).min()
         across = abs(np.linalg.det([points[0], points[-1]])) / np.hypot(*(b - a))
         if across < distance * np.sin(np.radians(targets.GLANCING_DEG)):
-            assert score == 0
+            assert not score
             continue
         hits = np.arctan2(points[:, 0], -points[:, 1])
         margin = min(np.radians(targets.MARGIN_DEG), np.arctan2(targets.MARGIN_M, distance))

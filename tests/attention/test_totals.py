@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from collections import Counter
 from dataclasses import replace
@@ -189,6 +190,7 @@ def test_memory_does_not_grow_with_a_long_stay_or_with_many_tracks():
             counter.update(now)
             if k == 500:
                 before = tracemalloc.get_traced_memory()[0]
+        gc.collect()  # which also empties the free lists
         grown = tracemalloc.get_traced_memory()[0] - before
     finally:
         tracemalloc.stop()

@@ -10,6 +10,7 @@ cdef double BIN = 2 * M_PI / BINS, BIN_DEG = 360.0 / BINS
 
 cdef struct Span:
     double middle, half, distance_m
+    bint near
 
 
 cdef inline double clamp(double x, double low, double high) noexcept nogil:
@@ -24,8 +25,8 @@ cdef bint find_span(const double* line, double x, double y, double glancing, Spa
     cdef double along = clamp(-(ax * dx + ay * dy) / square, 0, 1)
     span.distance_m = sqrt((ax + along * dx) ** 2 + (ay + along * dy) ** 2)
     # Written so that a NaN anywhere means no.
-    if not (span.distance_m <= line[5] and side * line[4] >= 0
-            and fabs(side) >= glancing * span.distance_m * sqrt(square)):
+    span.near = span.distance_m <= line[5] and side * line[4] >= 0
+    if not (span.near and fabs(side) >= glancing * span.distance_m * sqrt(square)):
         return False
     span.half = atan2(side, ax * bx + ay * by) / 2 / BIN
     span.middle, span.half = atan2(ax, -ay) / BIN + span.half, fabs(span.half)
@@ -66,6 +67,7 @@ def facing(const double[:, :] place_m, const double[:, ::1] posterior, const dou
     cdef double p[BINS]
     cdef double score[MOST_LINES]
     cdef double density[MOST_LINES]
+    cdef bint near[MOST_LINES]
     cdef double x, y, middle, reach, blind, densest
     cdef Span span
     if (posterior.shape[0] != count or origin_deg.shape[0] != count or len(walk_deg) != count
@@ -86,5 +88,6 @@ def facing(const double[:, :] place_m, const double[:, ::1] posterior, const dou
                 score[k] = clamp((mass_within(p, middle, reach) - blind) / (1 - blind), 0, 1)
                 density[k] = mass_within(p, middle, span.half + 0.5) / (span.half + 0.5) + 1e-12
                 densest = max(densest, density[k])
-        out.append([score[k] * (density[k] / densest) ** 2 for k in range(targets)])
+            near[k] = span.near
+        out.append([score[k] * (density[k] / densest) ** 2 if near[k] else None for k in range(targets)])
     return out

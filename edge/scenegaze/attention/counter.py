@@ -5,15 +5,15 @@ from typing import Any
 
 import tzlocal
 
+from scenegaze.attention.interval import Interval
 from scenegaze.attention.looks import Change
 from scenegaze.attention.targets import Targets
-from scenegaze.attention.totals import Interval
 from scenegaze.attention.visits import Visitor
 from scenegaze.attention.zones import Zones
 from scenegaze.base.clock import Clock, utc_text
 from scenegaze.config.schema import Config
 from scenegaze.pipeline.frame_result import FrameResult
-from scenegaze.records import Event, Look, Visit
+from scenegaze.records import Event, Finder, Look, Visit
 from scenegaze.vision.tracker import KEEP_S
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,7 @@ class AttentionCounter:
         self._interval: Interval | None = None
         self._targets: Targets | None = None
         self._now = 0.0
+        self._finder: Finder = "general"
         self._frame_t = self._taken_t = -_GAP_S - 1
         self._adopt(config)
 
@@ -73,13 +74,18 @@ class AttentionCounter:
     def update(self, result: FrameResult) -> list[Event]:
         t = result.record.t
         unbroken = t - self._frame_t <= _GAP_S
-        events = self._advance(t, unbroken and not result.blind, result.judged)
+        targets = self._targets
+        if not targets or targets.camera is not result.camera or targets.size != result.size:
+            self._place(result)
+        assert self._targets
+        judged = tuple(self._targets.floor_m) if result.judged else ()
+        result.record.unjudged = tuple(t.name for t in self._config.target if t.name not in judged)
+        events = self._summaries(self._now) if result.finder != self._finder else []
+        self._finder = result.finder
+        events += self._advance(t, unbroken and not result.blind, judged)
         self._frame_t = t
         if t - self._taken_t >= _EVERY_S or not unbroken:
             dt, self._taken_t = t - self._taken_t if unbroken else 0.0, t
-            targets = self._targets
-            if not targets or targets.camera is not result.camera or targets.size != result.size:
-                self._place(result)
             if result.record.people:
                 events += self._follow(result, dt)
             events += self._leave(t - _GONE_S)
@@ -90,7 +96,7 @@ class AttentionCounter:
         if t - self._frame_t <= _GAP_S + self._config.lag_s:  # results may be on their way
             return []
         # Those who were in view are counted in the interval that saw them.
-        return self._leave(t) + self._advance(t, False, False)
+        return self._leave(t) + self._advance(t, False, ())
 
     def close(self) -> list[Event]:
         return self._leave(float("inf")) + self._summaries(self._now)
@@ -109,7 +115,7 @@ class AttentionCounter:
             if name not in known:
                 log.warning("%s", problem)
 
-    def _advance(self, t: float, observed: bool, judged: bool) -> list[Event]:
+    def _advance(self, t: float, observed: bool, judged: tuple[str, ...]) -> list[Event]:
         """Moves on to `t`, and gives the summaries of the intervals that end on the way."""
         events: list[Event] = []
         if self._interval is None:
@@ -134,13 +140,15 @@ class AttentionCounter:
     def _summaries(self, end_t: float) -> list[Event]:
         interval, self._interval = self._interval, None
         floor_m = self._targets.floor_m if self._targets else {}
-        return [*interval.summaries(end_t, self._timezone, floor_m)] if interval else []
+        return (
+            [*interval.summaries(end_t, self._timezone, floor_m, self._finder)] if interval else []
+        )
 
     def _follow(self, result: FrameResult, dt: float) -> list[Event]:
         assert self._targets
         t, rules, targets = result.record.t, self._config.attention, self._config.target
         people, events = result.record.people, []
-        scores = self._targets.facing(result) if result.judged and targets else [[]] * len(people)
+        scores = self._targets.facing(result) if targets else [[]] * len(people)
         flags = result.found.tolist(), result.visible.tolist()
         for row, (person, found, visible) in enumerate(zip(people, *flags, strict=True)):
             visitor = self._visitors.get(person.id)
@@ -150,7 +158,7 @@ class AttentionCounter:
             if found:
                 visitor.found = t, person.box
             confidence = (person.confidence or 0) if result.judged else 0
-            if visible and confidence >= _KNOWN:
+            if judged := visible and confidence >= _KNOWN and bool(self._targets.floor_m):
                 visitor.judged_s += dt
             if t >= visitor.sample_t:
                 x, y = result.place_m[row].tolist()
@@ -160,14 +168,18 @@ class AttentionCounter:
                 visitor.zones_t = t + _ZONES_S
             if visitor.zones:
                 visitor.stay(dt)
-            if visitor.gaze.candidate or any(scores[row]):
-                facing = {
-                    target.name: score
-                    for target, score in zip(targets, scores[row], strict=False)
-                    if target.zone is None
-                    or any(zone.name == target.zone for zone in visitor.zones)
-                }
-                if visitor.set_aside(rules):
+            facing = {
+                target.name: score or 0
+                for target, score in zip(targets, scores[row], strict=False)
+                if (score is not None or target.name not in self._targets.floor_m)
+                and (target.zone is None or any(zone.name == target.zone for zone in visitor.zones))
+            }
+            for name in facing:
+                visitor.near_s[name] = visitor.near_s.get(name, 0) + dt
+                if judged and name in self._targets.floor_m:
+                    visitor.near_judged_s[name] = visitor.near_judged_s.get(name, 0) + dt
+            if visitor.gaze.candidate or any(facing.values()):
+                if visitor.set_aside(rules) or not result.judged:
                     facing = {}
                 if changes := visitor.gaze.see(t, dt, facing, rules.min_look_s):
                     events += self._looks(person.id, changes)
@@ -194,8 +206,10 @@ class AttentionCounter:
                     set_aside=visitor.set_aside(rules),
                     path=visitor.path(),
                     tracks=visitor.tracks,
+                    targets=visitor.targets(),
+                    finder=self._finder,
                 )
-                self._interval.add(visit, self._targets.floor_m)
+                self._interval.add(visit)
                 events.append(visit)
         return events
 

@@ -12,7 +12,7 @@ from scenegaze.config.shapes import Target, side_of
 from scenegaze.geometry.angles import WALKING_MPS
 from scenegaze.geometry.camera import Camera
 from scenegaze.pipeline.frame_result import FrameResult
-from scenegaze.records import Place
+from scenegaze.records import Line
 
 # The eyes make up some of a turn, so a head may point beside what is looked at: by the lesser of
 # these. The second keeps a small, far target from claiming everyone who faces its side of the room.
@@ -28,12 +28,14 @@ class Targets:
 
     def __init__(self, targets: Sequence[Target], camera: Camera, size: tuple[int, int]) -> None:
         self.camera, self.size = camera, size
-        self.floor_m: dict[str, tuple[Place, Place]] = {}
+        self.floor_m: dict[str, Line] = {}
         self.problems: dict[str, str] = {}
         habit = Priors.load().steady_state()
         self._habit = (habit + _RAREST * habit.max()) ** _PULL
         self._lines = np.full((len(targets), 6), np.nan)
         for target, line in zip(targets, self._lines, strict=True):
+            if not target.ground:
+                continue
             ends = camera.floor(np.multiply(target.ground, size), size)
             if np.isnan(ends).any():
                 self.problems[f"target {target.name}"] = (
@@ -47,7 +49,7 @@ class Targets:
             a, b = ends.round(2).tolist()
             self.floor_m[target.name] = tuple(a), tuple(b)
 
-    def facing(self, result: FrameResult) -> list[list[float]]:
+    def facing(self, result: FrameResult) -> list[list[float | None]]:
         """For each person and target, how much of the posterior lies in the angle that it spans.
 
         0 is no more than a blind guess would put there, and 1 is all. So a direction that is not

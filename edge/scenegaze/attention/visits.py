@@ -26,6 +26,8 @@ class Visitor:
         self._appeared: tuple[float, Box] | None = t, box  # until that is explained
         self.gaze = LookDetector()
         self.judged_s = self.staff_s = 0.0
+        self.near_s: dict[str, float] = {}  # by target, within its range and on its front
+        self.near_judged_s: dict[str, float] = {}
         self.zones: list[Zone] = []
         self.zones_t = t  # when they are next tested
         self.zones_s: dict[str, float] = {}
@@ -45,6 +47,12 @@ class Visitor:
     @property
     def judged(self) -> bool:
         return bool(self.gaze.attention_s) or self.judged_s > self.dwell_s / 2
+
+    def targets(self) -> dict[str, bool]:
+        return {
+            name: name in self.gaze.attention_s or self.near_judged_s.get(name, 0) > seconds / 2
+            for name, seconds in self.near_s.items()
+        }
 
     def set_aside(self, rules: AttentionConfig) -> Literal["staff", "too_long"] | None:
         if self.staff_s > min(rules.staff_s, self.dwell_s / 2):
@@ -100,6 +108,8 @@ class Visitor:
         self.staff_s += earlier.staff_s
         for mine, theirs in (
             (self.zones_s, earlier.zones_s),
+            (self.near_s, earlier.near_s),
+            (self.near_judged_s, earlier.near_judged_s),
             (self.gaze.attention_s, earlier.gaze.attention_s),
         ):
             mine.update({name: mine.get(name, 0) + seconds for name, seconds in theirs.items()})

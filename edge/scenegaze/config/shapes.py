@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from msgspec import Meta, Struct
 
-from scenegaze.base.errors import require
+from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.config.types import Name
 
 # Unbounded, so that `_require_fractions` can name the usual mistake.
@@ -15,6 +15,7 @@ Spot = tuple[float, float]
 Polygon = Annotated[tuple[Spot, ...], Meta(min_length=3, max_length=100)]
 
 _LEAST = 0.002  # of the picture: about a pixel
+_SCREEN_WIDTHS_M, _MAX_OFFSET_M = (0.05, 10.0), 5.0  # these also catch centimetres and inches
 _QUARTER_HOUR_S = 900  # every time zone's hours begin on one
 
 
@@ -45,27 +46,69 @@ def _require_outline(polygon: Polygon) -> None:
 
 
 class Target(Struct, frozen=True):
-    """`ground` is the floor line under it, and `front` a floor point on its visible side.
+    """On the floor, `ground` is the line under it, and `front` a point on its visible side.
+
+    One that is `at_camera` is a screen, `width_m` wide, on which the camera sits. `offset_m` goes
+    from the lens to its middle: to a viewer's right, and up. By default it hangs from the lens.
 
     With a `zone`, only people who enter that zone are its audience.
     """
 
     name: Name
-    ground: tuple[Spot, Spot]
+    ground: tuple[Spot, Spot] | None = None
     front: Spot | None = None
     range_m: Annotated[float, Meta(ge=0.5, le=100)] = 8.0
     zone: Name | None = None
+    at_camera: bool = False
+    width_m: float | None = None
+    offset_m: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        _require_fractions("ground", *self.ground)
-        length = math.dist(*self.ground)
-        require(length >= _LEAST, "ground has no length; give the two ends of the line under it")
-        if self.front:
-            _require_fractions("front", self.front)
+        if self.at_camera:
             require(
-                abs(side_of(self.ground, self.front)) >= _LEAST * length,
-                "front is in line with ground; give a point on the floor where a viewer stands",
+                not (self.ground or self.front),
+                "a target is either at_camera or on the floor; remove ground and front",
             )
+            _require_screen(self.width_m, self.offset_m or (0, 0))
+        else:
+            require(
+                self.width_m is None and not self.offset_m,
+                "width_m and offset_m describe a screen that the camera sits on; add "
+                "at_camera = true, or remove them",
+            )
+            _require_line(self.ground, self.front)
+
+
+def _require_screen(width_m: float | None, offset_m: tuple[float, float]) -> None:
+    if width_m is None:
+        raise ScenegazeError("at_camera needs width_m, the screen's width in metres")
+    narrowest, widest = _SCREEN_WIDTHS_M
+    require(
+        narrowest <= width_m <= widest,
+        f"width_m is {width_m:g}, but must be the screen's width in metres, from {narrowest:g} to "
+        f"{widest:g}; a 55-inch screen is 1.2 m wide",
+    )
+    require(
+        all(abs(metres) <= _MAX_OFFSET_M for metres in offset_m),
+        f"offset_m must be [right, up] in metres, each within {_MAX_OFFSET_M:g} of the lens",
+    )
+
+
+def _require_line(ground: tuple[Spot, Spot] | None, front: Spot | None) -> None:
+    if ground is None:
+        raise ScenegazeError(
+            "a target needs ground, the line on the floor under it; or, if the camera sits on "
+            "it, at_camera = true and width_m"
+        )
+    _require_fractions("ground", *ground)
+    length = math.dist(*ground)
+    require(length >= _LEAST, "ground has no length; give the two ends of the line under it")
+    if front:
+        _require_fractions("front", front)
+        require(
+            abs(side_of(ground, front)) >= _LEAST * length,
+            "front is in line with ground; give a point on the floor where a viewer stands",
+        )
 
 
 def side_of(line: tuple[Spot, Spot], point: Spot) -> float:

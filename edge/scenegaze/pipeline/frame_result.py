@@ -6,7 +6,7 @@ import numpy as np
 
 from scenegaze.geometry.camera import Camera
 from scenegaze.pipeline.tracked_frame import TrackedFrame
-from scenegaze.records import Condition, Frame
+from scenegaze.records import Condition, Finder, Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,3 +36,4 @@ class FrameResult:
     detail: str = ""  # of a condition other than "ok"
     blind: bool = False  # the picture is black, and nobody has been found since it went so
     to_record: TrackedFrame | None = None  # with [record] on, while the camera is in place
+    finder: Finder = "general"  # which one found these people

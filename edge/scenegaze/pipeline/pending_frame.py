@@ -2,7 +2,6 @@
 
 import math
 from functools import cache
-from typing import Literal
 
 import numpy as np
 
@@ -17,14 +16,12 @@ from scenegaze.pipeline.frame_result import FrameResult
 from scenegaze.pipeline.fusion import Direction, fuse
 from scenegaze.pipeline.loading import LoadedModels
 from scenegaze.pipeline.tracked_frame import TrackedFrame
-from scenegaze.records import Frame, Person
+from scenegaze.records import Frame, Method, Person
 
 _STIRRING_MPS = 0.3  # below this, the direction of travel is only the box's jitter
 _GUESS = 0.13  # a direction picked blindly has a confidence of 0.125
 
 _NOBODY = Ground(np.empty((0, 2)), np.empty(0), np.empty((0, 2)))
-
-Method = Literal["walking", "coarse", "fine"]
 
 
 @cache

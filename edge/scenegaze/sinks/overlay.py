@@ -77,6 +77,8 @@ def draw(frame: np.ndarray, record: Frame, config: Config, looking: dict[int, st
     out = cv2.addWeighted(frame, 0.65, cones, 0.35, 0)
     _draw_regions(out, config, weight)
     for target in config.target:
+        if not target.ground:
+            continue
         ends = np.multiply(target.ground, frame.shape[1::-1])
         watchers = [p.box for p in record.people if looking.get(p.id) == target.name]
         colour, middle = _LOOKING if watchers else _TARGET, ends.mean(0)
