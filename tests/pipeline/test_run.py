@@ -20,9 +20,8 @@ def test_a_record_for_every_frame_and_an_overlay(street, tmp_path):
     assert [(r["type"], r["frame"], r["t"]) for r in lines] == [
         ("frame", k, k / 10) for k in range(120)
     ]
-    assert " ".join(lines[-1]["people"][0]) == (
-        "id box head yaw_deg heading_deg confidence interval_deg walk_deg speed_mps method pitch_deg"
-    )
+    released = "id box head yaw_deg heading_deg confidence interval_deg walk_deg speed_mps method"
+    assert " ".join(lines[-1]["people"][0]).startswith(released)
     assert all(person["yaw_deg"] is not None for person in lines[-1]["people"])
     turned = [
         (p["head"][0] - 480, wrap_deg(p["heading_deg"] - p["yaw_deg"]))

@@ -1,7 +1,6 @@
 """The whole job on the simulated street: collect, train, run on other people, and report."""
 
 import logging
-import math
 import tempfile
 from datetime import datetime, timezone
 from pathlib import Path
@@ -74,9 +73,10 @@ def _run(config: Config, out: Path) -> list[Frame]:
             started(lambda: config, start_time=_NOON) as loop,
             OverlayVideo(out / "overlay.mp4", loop.source.fps or 10) as overlay,
         ):
-            loop.pictures_until = math.inf
-            loop.viewers.append(lambda result: overlay.write(result, config, loop.counter.looking))
-            loop.viewers.append(lambda result: records.append(result.record))
+            loop.add_consumer(
+                lambda result: overlay.write(result, config, loop.counter.looking), pictures=True
+            )
+            loop.add_consumer(lambda result: records.append(result.record))
             loop.run(lambda: False)
         parts = sorted(Path(scratch).glob("*.jsonl"))
         (out / "gaze.jsonl").write_bytes(b"".join(part.read_bytes() for part in parts))

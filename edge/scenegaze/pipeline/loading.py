@@ -16,6 +16,8 @@ from scenegaze.vision.heads import Method
 
 log = logging.getLogger(__name__)
 
+DETECTOR_KEYS = "detector", "onnx", "model_dir", "threads", "keypoints"  # a change loads it anew
+
 
 @dataclass(frozen=True, eq=False)
 class LoadedModels:
@@ -69,10 +71,9 @@ def _load(
     if bundle and not new_view:
         require_match(bundle.view, CameraFacts(config.camera.name), path)
     method = bundle.method if bundle else None
-    keys = "detector", "onnx", "model_dir", "threads"
     if (
         last
-        and all(getattr(config, key) == getattr(last.config, key) for key in keys)
+        and not config.differs(last.config, *DETECTOR_KEYS)
         and method in (None, Method(last.detector.name))
     ):
         detector = last.detector

@@ -84,6 +84,11 @@ class YoloDetector:
         box = bodies_under(box) if self._config.finds == "head" else box
         return Detections(clipped(box, size), score)
 
+    def find_people(self, picture: np.ndarray) -> Detections:
+        size = picture.shape[1], picture.shape[0]
+        whole = mosaic.whole_frame(size, self._fixed or _CANVAS)
+        return _distinct(self._search(whole.draw(picture, self._fixed or whole.size), whole, size))
+
     def _either_way(
         self, t: float, search: Callable[[bool], Detections], overlooked: float
     ) -> Detections:
