@@ -1,6 +1,6 @@
 """The config's tables for finding people, judging their heads and recording them."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -15,17 +15,17 @@ class OnnxConfig(Struct, frozen=True):
     """With no `model`, the pinned YOLOX-nano."""
 
     model: FilePath | None = None
-    layout: Layout | None = None
+    layout: Layout | None = None  # not used: the shape of the model's output tells it
     class_id: Annotated[int, Meta(ge=0)] = 0
     finds: Literal["person", "head"] = "person"
     providers: Annotated[tuple[Provider, ...], Meta(min_length=1)] = ("cuda", "cpu")
 
     def __post_init__(self) -> None:
-        if self.model:
-            require(self.layout, f"a model needs its layout: {', '.join(get_args(Layout))}")
-        else:
-            described = self.layout or self.class_id or self.finds != "person"
-            require(not described, "layout, class_id and finds describe a model; set model too")
+        described = self.layout or self.class_id or self.finds != "person"
+        require(
+            self.model or not described,
+            "layout, class_id and finds describe a model; set model too",
+        )
 
 
 class RecordConfig(Struct, frozen=True):

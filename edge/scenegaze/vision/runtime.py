@@ -8,13 +8,17 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-# onnxruntime sends telemetry and writes a device id unless this is set before it is imported.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 import numpy as np
-import onnxruntime
 
 from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.vision.engine_cache import EngineCache
+from scenegaze.vision.offline_cores import require_safe_import
+
+# onnxruntime sends telemetry and writes a device id unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+require_safe_import()
+
+import onnxruntime  # noqa: E402
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +55,7 @@ class Network:
 
     provider: the one that is really in use. size: the input's width and height, if they are fixed.
     `dimensions` fixes the graph's named dimensions, so that its shapes are worked out only once.
+    `gpu_size` is the width and height that a GPU will be given, if the graph does not fix them.
     """
 
     def __init__(
@@ -60,6 +65,7 @@ class Network:
         providers: Sequence[str],
         threads: int,
         dimensions: dict[str, int] | None = None,
+        gpu_size: tuple[int, int] | None = None,
     ) -> None:
         self._name = name
         options = onnxruntime.SessionOptions()
@@ -72,10 +78,10 @@ class Network:
         options.add_session_config_entry("session.use_env_allocators", "1")
         # One at a time: when the first of a list fails, onnxruntime skips straight to the CPU.
         for provider in installed(providers):
-            wanted = [
-                _PROVIDERS[p]
-                for p in ([provider, "cuda"] if provider == "tensorrt" else [provider])
-            ]
+            wanted: list[object] = [_PROVIDERS[provider]]
+            if provider == "tensorrt":
+                engines = EngineCache(graph)
+                wanted = [(_PROVIDERS[provider], engines.open()), _PROVIDERS["cuda"]]
             try:
                 with redirect_stdout(sys.stderr):  # it prints its fallbacks among the records
                     self._session = onnxruntime.InferenceSession(graph, options, wanted)
@@ -100,6 +106,11 @@ class Network:
         self._input = inputs[0].name
         self._type = np.float16 if "16" in inputs[0].type else np.float32
         self.size = (shape[3], shape[2]) if all(isinstance(n, int) for n in shape[2:]) else None
+        # A GPU's first run can take minutes, which must pass before systemd's watchdog is set.
+        if self.provider != "cpu" and (size := self.size or gpu_size):
+            self.outputs(np.zeros((1, 3, *size[::-1])))
+            if self.provider == "tensorrt":
+                engines.keep()
 
     def __call__(self, blob: np.ndarray) -> np.ndarray:
         return self.outputs(blob)[0]

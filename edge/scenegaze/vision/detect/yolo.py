@@ -39,18 +39,19 @@ class YoloDetector:
     misses_still = True
 
     def __init__(self, config: OnnxConfig, model_folder: Path, threads: int) -> None:
-        self._config, self._layout = config, config.layout or "yolox"
-        if config.model:
-            graph = Path(config.model).read_bytes()
-            digest = hashlib.sha256(graph).hexdigest()[:12]
-            self.name = f"{self._layout}-{config.finds}-{config.class_id}-{digest}"
-        else:
-            graph, self.name = YOLOX_NANO.read(model_folder), "yolox-nano"
+        self._config, self.name = config, "yolox-nano"
+        graph = Path(config.model).read_bytes() if config.model else YOLOX_NANO.read(model_folder)
         on_cpu = runtime.installed(config.providers)[0] == "cpu"
         # A GPU tunes its kernels anew for each shape, so there the size stays fixed.
         graph = any_size(graph) if on_cpu and not config.model else graph
-        self._network = runtime.Network(graph, config.model or self.name, config.providers, threads)
+        name = config.model or self.name
+        self._network = runtime.Network(graph, name, config.providers, threads, gpu_size=_CANVAS)
         self._fixed = self._network.size or (None if on_cpu else _CANVAS)
+        trial_size = (self._fixed or _CANVAS) if config.model else None
+        self._export = layouts.Export(self._network, config.class_id, trial_size)
+        if config.model:
+            digest = hashlib.sha256(graph).hexdigest()[:12]
+            self.name = f"{self._export.layout}-{config.finds}-{config.class_id}-{digest}"
         self._swept_t, self._trials = -np.inf, clutter.Trials()
         log.info("detecting with %s on the %s provider", self.name, self._network.provider)
 
@@ -100,9 +101,7 @@ class YoloDetector:
         return both[trials.fading]
 
     def _search(self, canvas: np.ndarray, plan: mosaic.Mosaic, size: tuple[int, int]) -> Detections:
-        output = self._network(layouts.encode(canvas, self._layout))
-        shape = canvas.shape[1], canvas.shape[0]
-        ltrb, score = layouts.decode(output, self._layout, self._config.class_id, shape)
+        ltrb, score = self._export(canvas)
         ltrb, whole = plan.to_frame(ltrb, size)
         return Detections(from_corners(ltrb[whole]), score[whole])
 
