@@ -3,6 +3,7 @@
 from scenegaze.base.errors import require
 
 MIN_SIDE_PX, MAX_SIDE_PX = 64, 8192
+ASPECT_RANGE = (0.2, 5.0)  # of a picture that is stretched: its width over its height
 FPS_RANGE = (0.5, 240.0)
 
 

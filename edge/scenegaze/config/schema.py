@@ -21,7 +21,7 @@ from scenegaze.config.sinks import (
     MqttConfig,
     SocketConfig,
 )
-from scenegaze.config.source import CaptureConfig
+from scenegaze.config.source import CaptureConfig, PictureConfig
 from scenegaze.config.types import FilePath, Name, Point
 from scenegaze.config.vision import FineConfig, KeypointsConfig, OnnxConfig, RecordConfig
 from scenegaze.geometry.camera import LIMITS, check_limit
@@ -41,6 +41,7 @@ class CameraConfig(Struct, frozen=True):
 
     name: Name | None = None
     monochrome: bool = False
+    upright: bool = False  # vouches that the picture is the right way up, so it is not checked
     height_m: float | None = None
     tilt_deg: float | None = None
     hfov_deg: float | None = None
@@ -93,6 +94,7 @@ class Config(Struct, frozen=True):
     stdout: bool = True
     camera: CameraConfig = CameraConfig()
     capture: CaptureConfig = CaptureConfig()
+    picture: PictureConfig = PictureConfig()
     onnx: OnnxConfig = OnnxConfig()
     fine: FineConfig = FineConfig()
     keypoints: KeypointsConfig = KeypointsConfig()
