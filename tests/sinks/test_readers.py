@@ -99,7 +99,9 @@ def test_a_file_source_waits_for_stdout(monkeypatch):
 
 @pytest.mark.parametrize("live", [True, False])
 @pytest.mark.usefixtures("patient")
-def test_a_closed_stdout_raises_once_and_the_store_misses_nothing(tmp_path, monkeypatch, live):
+def test_a_closed_stdout_raises_once_and_the_store_misses_nothing(
+    tmp_path, monkeypatch, caplog, live
+):
     config = config_of('state_dir = "."\n[events]\nreserve_mb = 0', tmp_path)
     with piped_stdout(monkeypatch) as reader:
         sinks, sent = Sinks(msgspec.structs.replace(config, stdout=True), live), []
@@ -109,6 +111,7 @@ def test_a_closed_stdout_raises_once_and_the_store_misses_nothing(tmp_path, monk
         sinks.send(visit(len(sent) + 1))
         sinks.close()
     assert seqs(stored(tmp_path / "events")) == list(range(1, len(sent) + 2))
+    assert "stdout was closed" in caplog.text
 
 
 @pytest.mark.parametrize("form", ["json", "msgpack"])

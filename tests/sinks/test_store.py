@@ -14,6 +14,7 @@ from builders import free_port, wait_for
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.records import json_line
 from scenegaze.sinks import event_store, fanout
+from scenegaze.sinks.writers import BlockingSink
 from streams import fill, frame, seqs, sinks_of, small_disk, stored, summary, visit
 
 STORE = 'state_dir = "."\n[events]\nreserve_mb = {}\n'
@@ -102,9 +103,16 @@ def test_no_clock_deletes_or_overwrites_anything(tmp_path, monkeypatch):
     assert seqs(stored(tmp_path / "events")) == [0, 1, 2, 3, 4]
 
 
+@pytest.fixture
+def unthreaded(monkeypatch):
+    """A camera's records are written at once, as stored footage's are."""
+    monkeypatch.setattr(fanout, "ThreadedSink", BlockingSink)
+
+
+@pytest.mark.usefixtures("unthreaded")
 def test_at_its_cap_the_oldest_go_and_it_says_so_beforehand(tmp_path):
     folder, said = tmp_path / "events", {}
-    with sinks_of(STORE.format(0) + "max_mb = 0.03", tmp_path, live=False) as sinks:
+    with sinks_of(STORE.format(0) + "max_mb = 0.03", tmp_path) as sinks:
         (folder / "notes.jsonl").touch()
         for seq in range(1000):
             sinks.send(visit(seq))
@@ -118,6 +126,17 @@ def test_at_its_cap_the_oldest_go_and_it_says_so_beforehand(tmp_path):
     assert kept == list(range(kept[0], 1000))
     assert 24_000 < sum(path.stat().st_size for path in folder.iterdir()) <= 30_000
     assert (folder / "notes.jsonl").exists()
+
+
+@pytest.mark.parametrize("table", [STORE.format(0), '[files]\nfolder = "events"\n'])
+def test_stored_footage_deletes_nothing_past_the_cap(tmp_path, table, caplog):
+    for first in (0, 10_000):
+        with sinks_of(table + "max_mb = 0.03", tmp_path, live=False) as sinks:
+            for seq in range(first, first + 10_000):
+                sinks.send(visit(seq))
+            assert not sinks.problems()
+    assert seqs(stored(tmp_path / "events")) == list(range(20_000))
+    assert caplog.text.count("nothing is deleted") == 2
 
 
 def test_a_name_is_not_used_again_after_the_folder_is_wiped(tmp_path):
@@ -144,9 +163,11 @@ def test_a_writer_that_takes_every_free_byte_does_not_get_the_reserve(tmp_path):
     with small_disk(tmp_path, 30) as disk, sinks_of(STORE.format(12), disk) as sinks:
         wait_for(lambda: len(list(disk.glob("reserve/*.spare"))) == 6)
         fill(disk)
-        keep(sinks, disk, range(15_000), between=lambda: fill(disk))
+        # Nearly half of it: the writer does get what each compression frees.
+        numbers = range(5_500_000 // len(json_line(visit(10_000))))
+        keep(sinks, disk, numbers, between=lambda: fill(disk))
         assert sinks.dropped() == {"events": 0}
-        assert seqs(stored(disk / "events")) == list(range(15_000))
+        assert seqs(stored(disk / "events")) == list(numbers)
         assert "MB is reserved: the disk is nearly full" in sinks.problems()["events"]
 
 
@@ -192,11 +213,12 @@ def test_frames_that_fill_the_card_do_not_cost_an_event(tmp_path):
 
 
 @pytest.mark.parametrize("frames", [True, False])
+@pytest.mark.usefixtures("unthreaded")
 def test_files_rotate_under_their_cap_and_leave_other_files_alone(tmp_path, frames):
     text = f'[files]\nfolder = "."\nmax_mb = 0.2\nframes = {json.dumps(frames)}'
     (tmp_path / "mine.jsonl").touch()
     for first in (0, 1000):
-        with sinks_of(text, tmp_path, live=False) as sinks:
+        with sinks_of(text, tmp_path) as sinks:
             for seq in range(first, first + 1000):
                 sinks.send(visit(seq) if seq % 2 else frame(seq))
     kept = seqs(stored(tmp_path))

@@ -142,5 +142,5 @@ def test_a_plain_run_loads_no_other_sink(clip):
     done = run_python("main()\nprint(*sys.modules, file=sys.stderr)", "run", clip)
     loaded = set(done.stderr.split())
     assert "scenegaze.sinks.fanout" in loaded
-    others = {f"scenegaze.sinks.{name}" for name in ("files", "mqtt", "sockets", "store")}
+    others = {f"scenegaze.sinks.{name}" for name in ("files", "mqtt", "sockets", "event_store")}
     assert not loaded & {"paho", "prometheus_client", *others}

@@ -9,14 +9,14 @@ _OVERHEAD = 130  # what Python spends on each entry
 
 
 class Backlog:
-    """First in, first out. Frames and events each have their own room, so that no number of
-    frames pushes out an event. When a room is full, its oldest records are dropped."""
+    """First in, first out. Frames and events each have their own quota of bytes, so that no
+    number of frames pushes out an event. Past a quota, its oldest records are dropped."""
 
     def __init__(self) -> None:
         self.dropped = 0
         self._lock = threading.Lock()
         self._queues: tuple[deque[tuple[int, bytes]], ...] = deque(), deque()
-        self._room = [FRAME_BYTES, EVENT_BYTES]
+        self._free_bytes = [FRAME_BYTES, EVENT_BYTES]
         self._count = 0
 
     def __len__(self) -> int:
@@ -26,8 +26,8 @@ class Backlog:
         with self._lock:
             self._count += 1
             self._queues[is_event].append((self._count, data))
-            self._room[is_event] -= len(data) + _OVERHEAD
-            while self._room[is_event] < 0:
+            self._free_bytes[is_event] -= len(data) + _OVERHEAD
+            while self._free_bytes[is_event] < 0:
                 self._pop(is_event)
                 self.dropped += 1
 
@@ -46,5 +46,5 @@ class Backlog:
 
     def _pop(self, is_event: bool) -> bytes:
         _, data = self._queues[is_event].popleft()
-        self._room[is_event] += len(data) + _OVERHEAD
+        self._free_bytes[is_event] += len(data) + _OVERHEAD
         return data

@@ -19,6 +19,23 @@ from scenegaze.sinks.reserve import SPARE_BYTES, Reserve
 SYNC_S = 30.0
 _REFILL_S = 60.0
 _SUMMARY = b'{"type":"summary"'
+_WARNING_SHARE = 0.9  # of the cap
+_PULLED = "pulled-"
+
+
+def note_pulled(folder: Path, name: str) -> None:
+    """Tells the store in `folder` that every file up to `name` has been pulled. The note is the
+    name of an empty file beside the folder, which can be made even on a full disk."""
+    note = folder.with_name(_PULLED + _stem(name))
+    if not note.exists():
+        note.touch()
+    for older in set(folder.parent.glob(f"{_PULLED}*")) - {note}:
+        older.unlink(missing_ok=True)
+
+
+def _stem(name: str) -> str:
+    """The part that stays when a file is compressed."""
+    return name.partition(".")[0]
 
 
 def _open_to_group(path: Path, bits: int = stat.S_IRGRP) -> None:
@@ -35,28 +52,27 @@ class EventStore(NumberedFiles):
     _names = re.compile(r"(\d{8,})-[0-9a-f]{8}\.jsonl(\.gz)?")
 
     def __init__(self, folder: Path, live: bool) -> None:
-        super().__init__(folder)
+        super().__init__(folder, live)
         _open_to_group(folder, stat.S_IRGRP | stat.S_IXGRP)
         for leftover in folder.glob(".partial-*"):
             shutil.rmtree(leftover, ignore_errors=True)
-        self._live = live
         self._reserve = Reserve(folder.with_name("reserve"))
         self._shortage = Trouble(self.name)
         self._may_release = True
         self._sync_at = self._refill_at = 0.0
 
     def configure(self, config: Config) -> None:
-        self._max_bytes = int(config.events.max_mb * 1e6)
-        self._file_bytes = min(SPARE_BYTES, self._max_bytes // 10)
+        self._set_cap(config.events.max_mb)
+        self._file_bytes = min(self._file_bytes, SPARE_BYTES)
         self._reserve_bytes = min(config.events.reserve_mb * 1e6, self._max_bytes)
         self._refill_at = 0.0
 
     def write(self, data: bytes) -> int:
-        if self._live and _SUMMARY in data:  # it stands for a minute that has already passed
+        if self._live and _SUMMARY in data:  # losing it would lose a whole interval: sync now
             self._sync_at = 0.0
         return super().write(data)
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         now = time.monotonic()
         if self._unsynced and now >= self._sync_at:
             self._sync()
@@ -67,13 +83,28 @@ class EventStore(NumberedFiles):
             self._shortage.set(self._reserve.problem)
 
     def problem(self) -> str:
-        if self._shortage.text or self._kept_bytes + self._file_bytes < 0.9 * self._max_bytes:
+        if self._shortage.text or not (self._live and self._is_short_of_room()):
             return self._shortage.text
         return (
-            f"the store {'is at' if self._has_deleted else 'nears'} its cap of "
+            f"the store {'is at' if self._reached_cap else 'nears'} its cap of "
             f"{self._max_bytes / 1e6:g} MB, where the oldest events are deleted; "
             "pull them, or raise max_mb under [events]"
         )
+
+    def _is_short_of_room(self) -> bool:
+        """Whether the cap will soon delete events that have not been pulled."""
+        room = _WARNING_SHARE * self._max_bytes - self._file_bytes
+        finished, open_file = self._finished, self._path
+        if sum(finished.values()) < room:
+            return False
+        pulled = {note.name[len(_PULLED) :] for note in self._folder.parent.glob(f"{_PULLED}*")}
+        if open_file and _stem(open_file.name) in pulled:
+            return False
+        for path, size in reversed(finished.items()):
+            room -= size
+            if _stem(path.name) in pulled:
+                break
+        return room <= 0
 
     def _begin(self) -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -101,8 +132,8 @@ class EventStore(NumberedFiles):
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 return True
-            # A spare given up is won back several times over, unless what is freed goes to
-            # another writer or to root. So a second is given up only if the first helped.
+            # Deleting one spare makes room to compress, which frees more than it took. If it did
+            # not help, as when another writer takes the space, no second spare is deleted.
             if not self._may_release:
                 return False
             self._may_release = False

@@ -1,4 +1,4 @@
-"""JSON Lines in numbered files, under a cap. The clock has no say in their names or their lives."""
+"""JSON Lines in numbered files. None is named, ordered or deleted by date: clocks can be wrong."""
 
 import logging
 import os
@@ -14,19 +14,27 @@ from scenegaze.sinks.writers import Outlet
 
 log = logging.getLogger(__name__)
 
+_FILES_PER_CAP = 10
+_LEAST_UNCAPPED_FILE_BYTES = 2_000_000  # or a small cap would give a long video countless files
+
 
 class NumberedFiles(Outlet):
-    """Each run starts a new file, so a line that a power cut tore is the last of its file."""
+    """Each run starts a new file, so a line that a power cut tore is the last of its file.
+
+    A camera never ends, so its oldest files make room under the cap. Stored footage does end, and
+    all of its records are wanted, so it deletes nothing.
+    """
 
     _names: re.Pattern[str]  # of the only files that it ever deletes; group 1 is the number
     _max_bytes: int
     _file_bytes: int
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, live: bool) -> None:
+        self._folder, self._live = folder, live
         self._path: Path | None = None
-        self._size = self._number = self._kept_bytes = 0
-        self._mid_line = self._unsynced = self._has_deleted = False
+        self._size = self._number = 0
+        self._finished: dict[Path, int] = {}  # the size of each file before the open one
+        self._mid_line = self._unsynced = self._reached_cap = False
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -69,6 +77,11 @@ class NumberedFiles(Outlet):
     def explain(self, error: OSError) -> str:
         return f"cannot write to {self._folder} ({error.strerror}); check the path and the disk"
 
+    def _set_cap(self, max_mb: float) -> None:
+        self._max_bytes = int(max_mb * 1e6)
+        least = 0 if self._live else _LEAST_UNCAPPED_FILE_BYTES
+        self._file_bytes = max(self._max_bytes // _FILES_PER_CAP, least)
+
     def _create(self, number: int) -> Path:
         raise NotImplementedError
 
@@ -78,22 +91,32 @@ class NumberedFiles(Outlet):
         return sorted((int(match[1]), path) for match, path in found if match)
 
     def _begin(self) -> Path:
-        """Starts a file, with room under the cap for all of it."""
         self._folder.mkdir(parents=True, exist_ok=True)
         files = self._list()
         self._number = max(self._number, files[-1][0] if files else 0) + 1
         sizes = {path: path.stat().st_size for _, path in files}
-        self._kept_bytes = sum(sizes.values())
-        for path, size in sizes.items():
-            if self._kept_bytes + self._file_bytes <= self._max_bytes:
-                break
-            if not self._has_deleted:
-                log.warning("%s has reached its max_mb; its oldest files make room", self._folder)
-            path.unlink(missing_ok=True)
-            self._kept_bytes, self._has_deleted = self._kept_bytes - size, True
-        self._path = self._create(self._number)
+        if self._live:
+            self._make_room(sizes)
+        elif sum(sizes.values()) > self._max_bytes:
+            self._tell_of_cap("is past its max_mb, which binds only a camera; nothing is deleted")
+        self._finished, self._path = sizes, self._create(self._number)
         sync_folder(self._folder)
         return self._path
+
+    def _make_room(self, sizes: dict[Path, int]) -> None:
+        """For all of the next file. What is deleted is also taken out of `sizes`."""
+        excess = sum(sizes.values()) + self._file_bytes - self._max_bytes
+        for path in list(sizes):
+            if excess <= 0:
+                break
+            self._tell_of_cap("has reached its max_mb; its oldest files make room")
+            path.unlink(missing_ok=True)
+            excess -= sizes.pop(path)
+
+    def _tell_of_cap(self, text: str) -> None:
+        if not self._reached_cap:
+            log.warning("%s %s", self._folder, text)
+        self._reached_cap = True
 
     def _finish(self) -> None:
         self._sync()
@@ -113,8 +136,7 @@ class RecordFiles(NumberedFiles):
     def configure(self, config: Config) -> None:
         assert config.files
         self.takes_frames = config.files.frames
-        self._max_bytes = int(config.files.max_mb * 1e6)
-        self._file_bytes = self._max_bytes // 10
+        self._set_cap(config.files.max_mb)
 
     def _create(self, number: int) -> Path:
         path = self._folder / f"records-{number:08d}.jsonl"

@@ -14,7 +14,7 @@ from scenegaze.config.sinks import SocketConfig
 from scenegaze.records import Event, Record
 from scenegaze.sinks.base import Sink
 from scenegaze.sinks.listening import listen_tcp, listen_unix
-from scenegaze.sinks.writers import Background, Outlet
+from scenegaze.sinks.writers import Outlet, ThreadedSink
 
 MAX_READERS = 64
 _STALL_S = 300.0  # a reader that takes nothing for this long gives up its place
@@ -40,7 +40,7 @@ class _Connection(Outlet):
         return count
 
     def seems_gone(self) -> bool:
-        """Until it is written to, a reader that has left looks like one that only sends no more."""
+        """Until it is written to, a reader that has left looks like one that has half-closed."""
         poll = select.poll()
         try:
             poll.register(self._socket, select.POLLHUP if self._written else select.POLLIN)
@@ -64,7 +64,7 @@ class SocketSink(Sink):
         else:
             self._listener = listen_tcp(settings.host, settings.port, "socket")
         self._listener.setblocking(False)
-        self._readers: dict[Background, _Connection] = {}
+        self._readers: dict[ThreadedSink, _Connection] = {}
         self._lock = threading.Lock()
         self._dropped = 0  # by readers who have left
         self._stop, self._stopped = socket.socketpair()
@@ -74,7 +74,7 @@ class SocketSink(Sink):
     def configure(self, config: Config) -> None:
         assert config.socket
         if config.socket.format != self._settings.format:  # a stream keeps to one format
-            self._dismiss(list(self._readers), 0.0)
+            self._disconnect(list(self._readers), 0.0)
         self._settings = config.socket
 
     def send(self, record: Record, line: bytes) -> None:
@@ -97,7 +97,7 @@ class SocketSink(Sink):
         if self._settings.path:
             with suppress(OSError):
                 Path(self._settings.path).unlink()
-        self._dismiss(list(self._readers), deadline)
+        self._disconnect(list(self._readers), deadline)
 
     def dropped(self) -> int:
         with self._lock:
@@ -107,16 +107,16 @@ class SocketSink(Sink):
         full = len(self._readers) >= MAX_READERS and not self._gone()
         return f"{MAX_READERS} readers are connected; more are turned away" if full else ""
 
-    def _gone(self) -> list[Background]:
+    def _gone(self) -> list[ThreadedSink]:
         with self._lock:
             return [reader for reader, link in self._readers.items() if link.seems_gone()]
 
-    def _dismiss(self, readers: list[Background], deadline: float) -> None:
+    def _disconnect(self, readers: list[ThreadedSink], deadline: float) -> None:
         for reader in readers:
             reader.close(deadline)
             self._forget(reader)
 
-    def _forget(self, reader: Background) -> None:
+    def _forget(self, reader: ThreadedSink) -> None:
         with self._lock:
             if connection := self._readers.pop(reader, None):
                 self._dropped += reader.dropped()
@@ -130,11 +130,11 @@ class SocketSink(Sink):
                 time.sleep(0.1)
                 continue
             if len(self._readers) >= MAX_READERS:
-                self._dismiss(self._gone()[:1], 0.0)
+                self._disconnect(self._gone()[:1], 0.0)
             if len(self._readers) >= MAX_READERS:
                 connection.close()
                 continue
-            reader = Background(connection)
+            reader = ThreadedSink(connection)
             reader.start()
             with self._lock:
                 self._readers[reader] = connection

@@ -1,4 +1,4 @@
-"""Two ways to write records to an outlet: at once for a file, and on a thread for a camera."""
+"""Two ways to write records to an outlet: at once for stored footage, on a thread for a camera."""
 
 import os
 import select
@@ -30,7 +30,7 @@ class Outlet:
         """How many bytes it took. BrokenPipeError means that it will never take more."""
         raise NotImplementedError
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Called when nothing waits to be written, at least every second for a camera."""
 
     def close(self) -> None:
@@ -58,7 +58,7 @@ class Stdout(Outlet):
             return 0
 
 
-class Direct(Sink):
+class BlockingSink(Sink):
     """Waits for the outlet, so that nothing is dropped."""
 
     def __init__(self, outlet: Outlet) -> None:
@@ -73,7 +73,7 @@ class Direct(Sink):
             try:
                 while line:
                     line = line[outlet.write(line) :]
-                outlet.tend()
+                outlet.maintain()
             except BrokenPipeError:
                 raise
             except OSError as error:
@@ -86,7 +86,7 @@ class Direct(Sink):
         return self._outlet.problem()
 
 
-class Background(Sink):
+class ThreadedSink(Sink):
     """Never waits. While the outlet is slow or failing, records gather in a backlog."""
 
     def __init__(self, outlet: Outlet) -> None:
@@ -95,7 +95,7 @@ class Background(Sink):
         self._trouble = Trouble(outlet.name)
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name=outlet.name, daemon=True)
-        self._in_hand = self._abandoned = 0
+        self._being_written = self._abandoned = 0
 
     def configure(self, config: Config) -> None:
         self._outlet.configure(config)
@@ -121,7 +121,7 @@ class Background(Sink):
         else:
             self._outlet.close()
         self._given_up = True
-        self._abandoned = self._in_hand + len(self._backlog)
+        self._abandoned = self._being_written + len(self._backlog)
 
     def dropped(self) -> int:
         return self._backlog.dropped + self._abandoned
@@ -137,7 +137,7 @@ class Background(Sink):
             try:
                 while not self._given_up and (data or (data := self._next_batch())):
                     data = data[self._outlet.write(data) :]
-                self._outlet.tend()
+                self._outlet.maintain()
                 failed = False
                 self._trouble.set("")
             except BrokenPipeError:
@@ -156,5 +156,5 @@ class Background(Sink):
 
     def _next_batch(self) -> bytes:
         batch = self._backlog.take(_BATCH_BYTES)
-        self._in_hand = len(batch)
+        self._being_written = len(batch)
         return b"".join(batch)
