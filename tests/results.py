@@ -1,10 +1,12 @@
 """Frame results of people whose places and directions are given exactly."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from scenegaze.coarse.chain import summarise
+from scenegaze.coarse.priors import Priors
 from scenegaze.config.shapes import Target, Zone
 from scenegaze.geometry.angles import BIN_CENTRES_DEG, wrap_deg
 from scenegaze.geometry.camera import Camera
@@ -12,7 +14,7 @@ from scenegaze.pipeline.frame_result import FrameResult
 from scenegaze.records import Frame, Person
 from scenes import SIZE, body_boxes, project
 
-CAMERA = Camera(4, 20, 70)
+CAMERA, STEADY_STATE = Camera(4, 20, 70), Priors.load().steady_state()
 
 
 def drawn(*places):
@@ -50,7 +52,7 @@ class Someone:
         self.person = Person(self.id, tuple(self.box.tolist()), (x + w / 4, y, w / 2, w / 2))
         self.person.heading_deg, self.person.confidence = self.heading_deg, confidence
         self.person.yaw_deg = self.heading_deg + np.degrees(np.arctan2(self.x, self.y))
-        self.person.interval_deg = interval_deg
+        self.person.interval_deg, self.person.distance_m = interval_deg, math.hypot(self.x, self.y)
 
 
 def result(t, people=(), judged=True):
@@ -70,6 +72,7 @@ def result(t, people=(), judged=True):
         posterior=rows(lambda p: p.posterior, 32),
         origin_deg=rows(lambda p: p.heading_deg),
         place_m=rows(lambda p: (p.x, p.y), 2),
+        steady_state=STEADY_STATE,
     )
 
 

@@ -44,6 +44,7 @@ class Person(msgspec.Struct, gc=False):
     speed_mps: float | None = None
     method: Method | None = None
     pitch_deg: float | None = None
+    distance_m: float | None = None  # from the lens, by the size of the head
 
 
 class Frame(Record, tag="frame"):
@@ -89,7 +90,7 @@ class Visit(Event, tag="visit"):
     judged: bool  # whether a look at a target would have been noticed
     set_aside: Literal["staff", "too_long"] | None = None
     path: list[PathPoint] = field(default_factory=list)
-    tracks: list[int] = field(default_factory=list)  # `id`, after any on which they were lost
+    tracks: list[int] = field(default_factory=list)  # `id`; in the first release, earlier ones too
     # The targets for which this visit is an impression, and whether it was judged for each.
     targets: dict[str, bool] | None = None
     finder: Finder = "general"

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from attention_scores import events_of
 from results import CAMERA, Someone, of, play, result, target, zone
-from scenegaze.attention import targets
+from scenegaze.attention import _facing, targets
 from scenegaze.attention.counter import AttentionCounter
 from scenegaze.base.clock import Clock
 from scenegaze.base.errors import ScenegazeError
@@ -43,15 +45,15 @@ def test_facing_is_the_posterior_within_the_widened_span():
         a, b, at = rng.uniform((-2.5, 7), (2.5, 12), (3, 2))
         someone = Someone(1, *at, rng.uniform(-180, 180), rng.uniform(15, 50))
         lines = targets.Targets([target("t", a, b, range_m=100)], CAMERA, SIZE)
-        ((score,),) = lines.facing(result(0, [someone]))
+        score = lines.facing(result(0, [someone]))[0]["t"]
         points = a + np.linspace(0, 1, 200)[:, None] * (b - a) - at
         distance = np.hypot(*points.T).min()
         across = abs(np.linalg.det([points[0], points[-1]])) / np.hypot(*(b - a))
-        if across < distance * np.sin(np.radians(targets.GLANCING_DEG)):
-            assert not score
+        if across < distance * np.sin(np.radians(_facing.GLANCING_DEG)):
+            assert score == 0
             continue
         hits = np.arctan2(points[:, 0], -points[:, 1])
-        margin = min(np.radians(targets.MARGIN_DEG), np.arctan2(targets.MARGIN_M, distance))
+        margin = min(np.radians(_facing.MARGIN_DEG), np.arctan2(_facing.MARGIN_M, distance))
         inside = np.cos(headings[:, None] - hits).max(1) > np.cos(margin)
         centres = someone.heading_deg + BIN_CENTRES_DEG
         density = np.interp(np.degrees(headings), centres, someone.posterior, period=360)
@@ -82,7 +84,7 @@ def test_a_look_starts_and_ends_when_it_really_did():
     assert (looking[21], looking[40], looking[-1]) == ({}, {1: "window"}, {})
 
 
-@pytest.mark.parametrize("fps", [3, 5, 10, 25, 60])
+@pytest.mark.parametrize("fps", [2, 3, 5, 10, 25, 60])
 def test_lengths_are_in_seconds(fps):
     assert attention((2, AWAY), (0.4, LOOKS), (2, AWAY), fps=fps) == {}
     looked = attention((2, AWAY), (4, LOOKS), (2, AWAY), fps=fps)
@@ -119,6 +121,20 @@ def test_heading_for_a_target_is_no_look_but_a_glance_that_the_head_shows_is():
     assert not attention((5, walker(180, habit)))
     assert attention((5, walker(180, habit * head)))
     assert attention((2, walker(112.5, habit * np.roll(head, 6))))
+
+
+def test_the_habit_that_is_divided_out_is_the_bundles_own():
+    """Where all walkers keep their heads on their path, one who does so has shown nothing."""
+    walker = Someone(1, 0, 9, 180)
+    walker.person.walk_deg, walker.person.speed_mps = 180, 1.3
+
+    def looks(steady_state):
+        results = (replace(now, steady_state=steady_state) for now in play((5, walker)))
+        return of(Look, events_of(results, Config(target=(WINDOW,))))
+
+    walker.posterior = 0.98 * walker.posterior + 0.02 / 32
+    assert looks(np.full(32, 1 / 32))
+    assert not looks(walker.posterior)
 
 
 def test_range_side_and_an_edge_on_view():

@@ -24,6 +24,13 @@ LINE = TARGET + "ground = [[0.2, 0.5], [0.4, 0.5]]\n"
         (LINE + "front = [0.9, 0.5]", "in line with ground"),
         (LINE + "range_m = 500", "range_m"),
         (LINE + "zone = 'hall'", "no .*zone.* has that name"),
+        (TARGET, "needs ground.*or.*at_camera"),
+        (TARGET + "at_camera = true", "needs width_m"),
+        (TARGET + "at_camera = true\nwidth_m = 55", "in metres"),
+        (TARGET + "at_camera = true\nwidth_m = nan", "in metres"),
+        (TARGET + "at_camera = true\nwidth_m = 1\noffset_m = [0, -30]", "offset_m must"),
+        (TARGET + "width_m = 1", "add at_camera = true"),
+        (LINE + "at_camera = true\nwidth_m = 1", "either at_camera or on the floor"),
         (LINE * 2, "two targets"),
         ("[[mask]]\npolygon = [[0, 0], [0.5, 0.5], [1, 1]]", "no area"),
         ("[[mask]]\npolygon = [[0, 0], [1, 0], [0, 1], [1, 1]]", "crosses itself"),
@@ -49,8 +56,8 @@ def test_someone_behind_a_counter_is_in_a_zone_drawn_on_the_floor_or_round_them(
     round_them = Zone("till", ((x, y), (x + w, y), (x + w, y + 1.1 * h), (x, y + 1.1 * h)))
     for till in (zone("till", -1, 9.5, 1, 10.5), round_them):
         zones = Zones([till], CAMERA, SIZE)
-        held = [zones.holding(p.person.box, np.array([p.x, p.y])) for p in (clerk, customer)]
-        assert held == [[till], []]
+        held = [zones.holding(p.person.box, (p.x, p.y)) for p in (clerk, customer)]
+        assert held == [{"till": till}, {}]
 
 
 def test_the_overlay_shows_doubt_targets_and_who_is_looking():

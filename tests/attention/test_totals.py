@@ -6,14 +6,16 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from msgspec import structs
 
 from attention_scores import events_of, total
 from results import Someone, of, play, result, target, zone
-from scenegaze.attention.counter import AttentionCounter
+from scenegaze.attention.counter import GONE_S, AttentionCounter
 from scenegaze.base.clock import Clock
 from scenegaze.config.schema import Config
-from scenegaze.config.shapes import AttentionConfig
+from scenegaze.config.shapes import AttentionConfig, Target
 from scenegaze.records import Look, Summary, Visit
+from scenegaze.vision.tracker import KEEP_S
 
 WINDOW = target("window", (-1, 12), (1, 12))
 CONFIG = Config(target=(WINDOW,), timezone="Europe/London")
@@ -198,17 +200,69 @@ def test_memory_does_not_grow_with_a_long_stay_or_with_many_tracks():
     assert len(of(Visit, counter.close(), id=1)[0].path) <= 16
 
 
-def test_someone_lost_for_a_moment_is_one_visit():
-    again, elsewhere = Someone(2, 0.8, 9, 180), Someone(2, -5, 14, 0)
-    (visit,) = of(Visit, events_of(play((1,), (20, LOOKS), (1,), (20, again)), CONFIG))
-    assert (visit.id, visit.tracks, visit.dwell_s) == (2, [1, 2], 41)
-    assert visit.attention_s == {"window": 40}
-    assert sum(seconds for x, _, seconds, _ in visit.path if x == 0) == pytest.approx(20, abs=4)
-    at_edge, entering = Someone(1, 6.3, 9, 90), Someone(2, 6.3, 9, -90)
-    for acts in (
-        [(3, LOOKS), (1,), (3, elsewhere)],
-        [(3, LOOKS), (5,), (3, again)],
-        [(3, LOOKS, again), (3, again)],
-        [(3, at_edge), (1,), (3, entering)],
-    ):
-        assert [v.tracks for v in of(Visit, events_of(play(*acts), CONFIG))] == [[1], [2]]
+def test_someone_hidden_for_a_while_stops_looking_at_once_but_is_one_visit():
+    counter, sent_t = AttentionCounter(CONFIG, Clock(0, True)), []
+    for now in play((1,), (5, LOOKS), (KEEP_S,), (5, LOOKS)):
+        sent_t += [now.record.t for _ in of(Look, counter.update(now), phase="end")]
+    (visit,) = of(Visit, counter.close())
+    assert sent_t == [pytest.approx(7, abs=0.15)]
+    assert (visit.dwell_s, visit.attention_s) == (10 + KEEP_S, {"window": 10})
+
+
+def test_a_look_never_passes_to_someone_who_turns_up_in_the_same_place():
+    events = events_of(play((1,), (5, LOOKS), (0.3,), (5, replace(AWAY, id=2))), CONFIG)
+    assert {v.id: v.attention_s for v in of(Visit, events)} == {1: {"window": 5}, 2: {}}
+
+
+@pytest.mark.parametrize("gap_s", [2.5, 7, 900])
+def test_a_gap_in_footage_is_downtime_that_no_visit_or_look_spans(gap_s):
+    events = events_of([*play((5, LOOKS)), *play((5, LOOKS), start=5 + gap_s)], CONFIG)
+    assert [(v.dwell_s, v.attention_s) for v in of(Visit, events)] == [(4.9, {"window": 4.9})] * 2
+    assert total(events, "observed_s") == pytest.approx(9.8)
+
+
+def test_impressions_are_those_who_came_within_range_on_the_front():
+    ends = (-1, 12), (1, 12)
+    shown = target("near", *ends, (0, 11), range_m=2), target("far", *ends, (0, 11), range_m=4)
+    close, behind, distant = Someone(2, 1, 11, 0), Someone(3, 0, 13, 0), Someone(4, 0, 6, 0)
+    unsure = Someone(5, -1, 9, 0, sd_deg=300)
+    events = events_of(play((3, AWAY, close, behind, distant, unsure)), Config(target=shown))
+    assert [v.targets for v in of(Visit, events)] == [
+        *({"far": True}, {"near": True, "far": True}, {}, {}),
+        {"far": False},
+    ]
+    assert [(s.impressions, s.judged) for s in of(Summary, events)] == [(5, 4), (1, 1), (3, 2)]
+
+
+def test_frames_name_the_targets_that_cannot_be_judged():
+    sky = Target("sky", ((0.4, 0.01), (0.6, 0.01)))
+    day, night = result(0), result(0.1, judged=False)
+    events_of([day, night], Config(target=(WINDOW, sky)))
+    assert (day.record.unjudged, night.record.unjudged) == (("sky",), ("window", "sky"))
+
+
+def test_each_summary_is_of_one_finder():
+    learned = [replace(now, finder="scene") for now in play((2, AWAY), (GONE_S + 1,))]
+    events = events_of([*learned, *play((2, replace(AWAY, id=2)), start=GONE_S + 3)], CONFIG)
+    assert [v.finder for v in of(Visit, events)] == ["scene", "general"]
+    summaries = of(Summary, events, target=None)
+    assert [(s.finder, s.impressions) for s in summaries] == [("scene", 1), ("general", 1)]
+    assert total(events, "observed_s") == pytest.approx(GONE_S + 4.9)
+
+
+def test_summaries_show_a_change_in_how_people_are_counted_and_no_other():
+    def marks(*shown, **settings):
+        summaries = of(Summary, events_of(play((1,)), Config(target=shown, **settings)))
+        return summaries[1].settings, summaries[1].shape
+
+    settings, shape = marks(WINDOW)
+    door, renamed = target("door", (2, 9), (3, 9)), structs.replace(WINDOW, name="shop front")
+    slower = AttentionConfig(summary_s=300)
+    assert marks(renamed, door, site="other", attention=slower) == (settings, shape)
+    stricter = marks(WINDOW, attention=AttentionConfig(min_look_s=2))
+    shorter = marks(structs.replace(WINDOW, range_m=3))
+    assert (stricter[1], shorter[0]) == (shape, settings)
+    assert stricter[0] != settings and shorter[1] != shape
+    zoned = structs.replace(WINDOW, zone="mat")
+    small, large = (marks(zoned, zone=(zone("mat", -1, 8, x, 10),)) for x in (1, 2))
+    assert small[1] != large[1]

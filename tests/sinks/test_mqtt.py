@@ -8,6 +8,7 @@ import tracemalloc
 from contextlib import ExitStack
 
 import pytest
+from msgspec.structs import replace
 
 from broker import Broker, certificate, login
 from builders import free_port, wait_for
@@ -87,16 +88,22 @@ def test_sensors_follow_the_camera_and_are_unknown_rather_than_zero(broker):
 
     with broker.listener() as listener, sinks_of(table(broker.port) + targets("w")) as sinks:
         listener.hears("/status", "online")
-        shows(state("ok"), {"Camera state": "ok", "w looking now": "0", "w watchers": "None"})
-        shows(frame(0), {"People": "3"})
-        shows(look("w", "start"), {"w looking now": "1"})
-        shows(look("w", "end"), {"w looking now": "0"})
+        shows(state("ok"), {"Camera state": "ok", "w looking now": "None", "w watchers": "None"})
+        shows(frame(0), {"People": "3", "w looking now": "0", "w watched": "OFF"})
+        shows(look("w", "start"), {"w looking now": "1", "w watched": "ON"})
+        shows(look("w", "end"), {"w looking now": "0", "w watched": "OFF"})
         shows(summary("w"), {"w watchers": "2", "w conversion": "25.0", "Watchers": "None"})
         shows(summary(None), {"Impressions": "8", "Attention time": "4.5"})
-        shows(state("grey"), {"Camera state": "grey", "w looking now": "None", "People": "3"})
+        unjudged = replace(frame(1), unjudged=("w",))
+        shows(unjudged, {"Camera state": "ok", "w looking now": "None", "w watched": "None"})
+        shows(state("grey"), {"Camera state": "grey", "People": "3"})
+        shows(frame(2), {"w watched": "OFF"})  # near faces are still read in infrared
+        nobody = {"impressions": 0, "judged": 0, "watchers": 0, "conversion": None}
+        shows(summary("w", judged_s=60.0, **nobody), {"w impressions": "0", "w watchers": "0"})
+        shows(summary("w", judged_s=0.0, **nobody), {"w impressions": "0", "w watchers": "None"})
         night = summary("w", judged=0, watchers=0, conversion=None)
         shows(night, {"w impressions": "8", "w watchers": "None", "w conversion": "None"})
-        shows(state("no_camera"), {"People": "None"})
+        shows(state("no_camera"), {"People": "None", "w watched": "None"})
         shows(summary("w", observed_s=0.0, impressions=0), {"w impressions": "None"})
 
 
@@ -109,10 +116,10 @@ def test_any_name_stays_text_and_has_topics_of_its_own(broker):
     assert [shown(retained, f"{name} watchers") for name in NAMES] == list(map(str, range(12)))
     assert "scenegaze/door/target/a%2F%23/totals" in retained
     assert "scenegaze/door/target/窓/totals" in retained
-    assert len({entity["unique_id"] for entity in entities(retained).values()}) == 7 + 6 * 12
+    assert len({entity["unique_id"] for entity in entities(retained).values()}) == 7 + 7 * 12
     for topic in retained:
         assert re.fullmatch(
-            r"homeassistant/sensor/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config"
+            r"homeassistant/(binary_)?sensor/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config"
             r"|scenegaze/door/(target/[\w%.~-]+/)?[a-z]+",
             topic,
         )
@@ -147,7 +154,7 @@ def test_a_deleted_targets_entities_go_whether_or_not_the_daemon_was_running(bro
         def settled():
             retained = broker.retained()
             kept = {topic.split("/")[3] for topic in retained if "/target/" in topic}
-            return kept == set(names) and len(entities(retained)) == 7 + 6 * len(names)
+            return kept == set(names) and len(entities(retained)) == 7 + 7 * len(names)
 
         wait_for(settled)
 

@@ -1,13 +1,17 @@
 import numpy as np
 
+from scenegaze.records import Person
+
+GLANCING_DEG: float
+MARGIN_DEG: float
+MARGIN_M: float
+
 def facing(
+    people: list[Person],
     place_m: np.ndarray,
     posterior: np.ndarray,
     origin_deg: np.ndarray,
-    walk_deg: list[float],
     habit: np.ndarray,
     lines: np.ndarray,
-    margin_deg: float,
-    margin_m: float,
-    glancing: float,
-) -> list[list[float | None]]: ...
+    names: tuple[str, ...],
+) -> list[dict[str, float] | None]: ...

@@ -1,36 +1,62 @@
 """How surely each person's head points at each target. Angles are in bins unless named."""
 
-from libc.math cimport M_PI, atan2, fabs, isnan, lrint, rint, sqrt
+from libc.math cimport M_PI, atan2, fabs, hypot, lrint, rint, sin, sqrt
+
+from scenegaze.geometry.angles import WALKING_MPS
+
+# The eyes make up some of a turn, so a head may point beside what is looked at: by the lesser of
+# these. The second keeps a small, far target from claiming everyone who faces its side of the room.
+# Both were tuned on simulated shoppers.
+MARGIN_DEG, MARGIN_M = 22.0, 1.5
+GLANCING_DEG = 30.0  # seen more nearly edge-on, a display shows nothing
+# However wide a screen looks, the eyes cover its far corners before the head turns this much.
+WIDEST_TURN_DEG = 45.0
 
 cdef enum:
     BINS = 32
     MOST_LINES = 64
 
+cdef enum Column:
+    AX, AY, BX, BY, SIDE, RANGE, AT_CAMERA, COLUMNS
+
 cdef double BIN = 2 * M_PI / BINS, BIN_DEG = 360.0 / BINS
+cdef double MARGIN = MARGIN_DEG / BIN_DEG, MARGIN_WIDTH_M = MARGIN_M
+cdef double GLANCING_SINE = sin(GLANCING_DEG * M_PI / 180), WIDEST_TURN = WIDEST_TURN_DEG / BIN_DEG
+cdef double WALKING = WALKING_MPS
+
+cdef enum Visibility:
+    OUT_OF_REACH, EDGE_ON, IN_VIEW
 
 cdef struct Span:
-    double middle, half, distance_m
-    bint near
+    double middle, half
+    double reach  # `half` with the margin
 
 
 cdef inline double clamp(double x, double low, double high) noexcept nogil:
     return low if x < low else high if x > high else x
 
 
-cdef bint find_span(const double* line, double x, double y, double glancing, Span* span) noexcept nogil:
-    """The headings in which a line lies from (x, y). False if it cannot be seen from there."""
-    cdef double ax = line[0] - x, ay = line[1] - y, bx = line[2] - x, by = line[3] - y
+cdef Visibility find_span(const double* line, double x, double y, Span* span) noexcept nogil:
+    """The headings in which a line lies from (x, y), if it is in view."""
+    cdef double ax = line[<int>AX] - x, ay = line[<int>AY] - y
+    cdef double bx = line[<int>BX] - x, by = line[<int>BY] - y
     cdef double dx = bx - ax, dy = by - ay, square = dx * dx + dy * dy
     cdef double side = ax * by - ay * bx
     cdef double along = clamp(-(ax * dx + ay * dy) / square, 0, 1)
-    span.distance_m = sqrt((ax + along * dx) ** 2 + (ay + along * dy) ** 2)
+    cdef double distance_m = sqrt((ax + along * dx) ** 2 + (ay + along * dy) ** 2), margin
     # Written so that a NaN anywhere means no.
-    span.near = span.distance_m <= line[5] and side * line[4] >= 0
-    if not (span.near and fabs(side) >= glancing * span.distance_m * sqrt(square)):
-        return False
+    if not (distance_m <= line[<int>RANGE] and side * line[<int>SIDE] >= 0):
+        return OUT_OF_REACH
+    if fabs(side) < GLANCING_SINE * distance_m * sqrt(square):
+        return EDGE_ON
     span.half = atan2(side, ax * bx + ay * by) / 2 / BIN
     span.middle, span.half = atan2(ax, -ay) / BIN + span.half, fabs(span.half)
-    return True
+    margin = min(MARGIN, atan2(MARGIN_WIDTH_M, distance_m) / BIN)
+    if line[<int>AT_CAMERA]:  # faces are read closely, so a wide screen needs little margin
+        span.reach = min(hypot(span.half, margin), WIDEST_TURN)
+    else:
+        span.reach = span.half + margin
+    return IN_VIEW
 
 
 cdef double mass_within(const double* p, double middle, double reach) noexcept nogil:
@@ -44,50 +70,68 @@ cdef double mass_within(const double* p, double middle, double reach) noexcept n
 
 
 cdef void discount(const double* posterior, const double* habit, double path, double* p) noexcept nogil:
-    """Divides out the habit of looking along the `path`, unless that is NaN."""
-    cdef int k, shift = 0 if isnan(path) else lrint(path)
+    """Divides out the habit of looking along the `path`."""
+    cdef int k, shift = lrint(path)
     cdef double total = 0
     for k in range(BINS):
-        p[k] = posterior[k] if isnan(path) else posterior[k] / habit[(k - shift) & (BINS - 1)]
+        p[k] = posterior[k] / habit[(k - shift) & (BINS - 1)]
         total += p[k]
     for k in range(BINS):
         p[k] /= total
 
 
-def facing(const double[:, :] place_m, const double[:, ::1] posterior, const double[:] origin_deg,
-           list walk_deg, const double[::1] habit, const double[:, ::1] lines, double margin_deg,
-           double margin_m, double glancing):
-    """For each person, a list with a number for each line; see `Targets.facing`.
+cdef bint follows_path(person) except -1:
+    """Whether their direction was drawn toward their path. A near face's is not."""
+    return person.walk_deg is not None and person.speed_mps > WALKING and person.method != "fine"
 
-    walk_deg: NaN for those who stand. habit: (32,) how walkers' heads lie about their path.
-    lines: (T, 6) x and y of both ends, the side that shows (1, -1 or 0 for both), and the range.
-    glancing: the sine of the least angle between a line and the sight of it.
+
+def facing(list people, const double[:, :] place_m, const double[:, ::1] posterior,
+           const double[:] origin_deg, const double[::1] habit, const double[:, ::1] lines,
+           tuple names):
+    """For each person, the scores of the lines within whose reach they are, by name, or None if
+    there is no such line; see `Targets.facing`.
+
+    habit: (32,) how walkers' heads lie about their path.
+    lines: (T, 7) x and y of both ends, the side that shows (1, -1 or 0 for both), the range, and
+        whether it is at the camera, in which case people are as far away as their `distance_m`.
     """
-    cdef Py_ssize_t i, k, count = place_m.shape[0], targets = lines.shape[0]
-    cdef double p[BINS]
+    cdef Py_ssize_t i, k, count = len(people), targets = len(names)
+    cdef double discounted[BINS]
     cdef double score[MOST_LINES]
     cdef double density[MOST_LINES]
-    cdef bint near[MOST_LINES]
-    cdef double x, y, middle, reach, blind, densest
+    cdef Visibility visibility[MOST_LINES]
+    cdef const double* p
+    cdef double x, y, scale, origin, middle, blind, densest
+    cdef dict scores
     cdef Span span
-    if (posterior.shape[0] != count or origin_deg.shape[0] != count or len(walk_deg) != count
+    if (place_m.shape[0] != count or posterior.shape[0] != count or origin_deg.shape[0] != count
             or posterior.shape[1] != BINS or habit.shape[0] != BINS or place_m.shape[1] != 2
-            or lines.shape[1] != 6 or targets > MOST_LINES):
+            or lines.shape[0] != targets or lines.shape[1] != COLUMNS or targets > MOST_LINES):
         raise ValueError("the arrays' shapes do not agree")
     out = []
     for i in range(count):
-        x, y, densest = place_m[i, 0], place_m[i, 1], 1e-12
-        discount(&posterior[i, 0], &habit[0],
-                 (<double>walk_deg[i] - origin_deg[i]) / BIN_DEG - atan2(x, y) / BIN, p)
+        person, scores, p, densest = people[i], None, NULL, 1e-12
+        x, y, origin = place_m[i, 0], place_m[i, 1], origin_deg[i] / BIN_DEG
         for k in range(targets):
+            scale = <double>person.distance_m / hypot(x, y) if lines[k, <int>AT_CAMERA] else 1
+            visibility[k] = find_span(&lines[k, 0], scale * x, scale * y, &span)
             score[k] = density[k] = 0
-            if find_span(&lines[k, 0], x, y, glancing, &span):
-                middle = span.middle - origin_deg[i] / BIN_DEG
-                reach = span.half + min(margin_deg / BIN_DEG, atan2(margin_m, span.distance_m) / BIN)
-                blind = 2 * reach / BINS
-                score[k] = clamp((mass_within(p, middle, reach) - blind) / (1 - blind), 0, 1)
-                density[k] = mass_within(p, middle, span.half + 0.5) / (span.half + 0.5) + 1e-12
-                densest = max(densest, density[k])
-            near[k] = span.near
-        out.append([score[k] * (density[k] / densest) ** 2 if near[k] else None for k in range(targets)])
+            if visibility[k] != IN_VIEW:
+                continue
+            if p == NULL:
+                p = &posterior[i, 0]
+                if follows_path(person):
+                    discount(p, &habit[0],
+                             <double>person.walk_deg / BIN_DEG - origin - atan2(x, y) / BIN, discounted)
+                    p = discounted
+            middle, blind = span.middle - origin, 2 * span.reach / BINS
+            score[k] = clamp((mass_within(p, middle, span.reach) - blind) / (1 - blind), 0, 1)
+            density[k] = mass_within(p, middle, span.half + 0.5) / (span.half + 0.5) + 1e-12
+            densest = max(densest, density[k])
+        for k in range(targets):
+            if visibility[k] != OUT_OF_REACH:
+                if scores is None:
+                    scores = {}
+                scores[names[k]] = score[k] * (density[k] / densest) ** 2
+        out.append(scores)
     return out

@@ -1,13 +1,15 @@
 """Frame results in; looks, visits and summaries out."""
 
 import logging
+import math
+from collections.abc import Collection
 from typing import Any
 
 import tzlocal
 
 from scenegaze.attention.interval import Interval
-from scenegaze.attention.looks import Change
-from scenegaze.attention.targets import Targets
+from scenegaze.attention.looks import OFF, Change
+from scenegaze.attention.targets import Scores, Targets
 from scenegaze.attention.visits import Visitor
 from scenegaze.attention.zones import Zones
 from scenegaze.base.clock import Clock, utc_text
@@ -18,11 +20,12 @@ from scenegaze.vision.tracker import KEEP_S
 
 log = logging.getLogger(__name__)
 
+GONE_S = KEEP_S + 0.5  # by then the tracker has given the id up, so the visit ends
+_LOST_S = 1.05  # someone who has not been seen for this long is no longer looking
 _GAP_S = 2.1  # frames that are further apart than the slowest camera's have downtime between
-_GONE_S = KEEP_S + 0.5  # by then the tracker has given the id up
 _EVERY_S = 0.095  # heads do not turn so fast that every frame of a fast camera is needed
 _ZONES_S = 0.29  # between tests of which zones a person is in
-_KNOWN, _SURE = 0.2, 0.45  # confidences: to count as judged, and to be drawn on a map
+_MAP_CONFIDENCE = 0.45  # from which a path keeps the heading, to be drawn on a map
 
 
 def _timezone(config: Config) -> str:
@@ -41,16 +44,16 @@ class AttentionCounter:
         self._visitors: dict[int, Visitor] = {}
         self._interval: Interval | None = None
         self._targets: Targets | None = None
-        self._now = 0.0
         self._finder: Finder = "general"
-        self._frame_t = self._taken_t = -_GAP_S - 1
+        self._now = 0.0
+        self._frame_t = self._taken_t = -math.inf
         self._adopt(config)
 
     @property
     def looking(self) -> dict[int, str]:
         """The target that each person who is looking at one is looking at."""
-        gazes = ((id, visitor.gaze) for id, visitor in self._visitors.items())
-        return {id: gaze.candidate for id, gaze in gazes if gaze.looking and gaze.candidate}
+        looks = ((id, visitor.looks) for id, visitor in self._visitors.items())
+        return {id: look.candidate for id, look in looks if look.looking and look.candidate}
 
     @property
     def problems(self) -> dict[str, str]:
@@ -61,9 +64,9 @@ class AttentionCounter:
         kept = {target.name for target in config.target if target in self._config.target}
         events: list[Event] = []
         for id, visitor in self._visitors.items():
-            visitor.zones, visitor.zones_t = [], 0
-            if visitor.gaze.candidate not in kept:
-                events += self._looks(id, visitor.gaze.end())
+            visitor.zones, visitor.zones_t = {}, 0
+            if visitor.looks.candidate not in kept:
+                events += self._looks(id, visitor.looks.end())
         running = self._interval is not None
         events += self._summaries(self._now)
         self._adopt(config)
@@ -72,23 +75,23 @@ class AttentionCounter:
         return events
 
     def update(self, result: FrameResult) -> list[Event]:
-        t = result.record.t
+        """Also fills in the frame record's `unjudged`."""
+        t, targets = result.record.t, self._placed(result)
+        judged = targets.judged(result)
+        if len(judged) < len(self._names):
+            result.record.unjudged = tuple(name for name in self._names if name not in judged)
         unbroken = t - self._frame_t <= _GAP_S
-        targets = self._targets
-        if not targets or targets.camera is not result.camera or targets.size != result.size:
-            self._place(result)
-        assert self._targets
-        judged = tuple(self._targets.floor_m) if result.judged else ()
-        result.record.unjudged = tuple(t.name for t in self._config.target if t.name not in judged)
-        events = self._summaries(self._now) if result.finder != self._finder else []
-        self._finder = result.finder
+        events = [] if unbroken else self._end_absent(math.inf)  # no visit spans a gap
+        if result.finder != self._finder:  # so that each summary is of one finder
+            events += self._summaries(self._now)
+            self._finder = result.finder
         events += self._advance(t, unbroken and not result.blind, judged)
         self._frame_t = t
-        if t - self._taken_t >= _EVERY_S or not unbroken:
+        if t - self._taken_t >= _EVERY_S:
             dt, self._taken_t = t - self._taken_t if unbroken else 0.0, t
             if result.record.people:
-                events += self._follow(result, dt)
-            events += self._leave(t - _GONE_S)
+                events += self._follow(result, targets, judged, dt)
+            events += self._end_absent(t)
         return events
 
     def idle(self, t: float) -> list[Event]:
@@ -96,31 +99,37 @@ class AttentionCounter:
         if t - self._frame_t <= _GAP_S + self._config.lag_s:  # results may be on their way
             return []
         # Those who were in view are counted in the interval that saw them.
-        return self._leave(t) + self._advance(t, False, ())
+        return self._end_absent(math.inf) + self._advance(t, False, ())
 
     def close(self) -> list[Event]:
-        return self._leave(float("inf")) + self._summaries(self._now)
+        return self._end_absent(math.inf) + self._summaries(self._now)
 
     def _adopt(self, config: Config) -> None:
         self._config, self._timezone = config, _timezone(config)
+        self._names = tuple(target.name for target in config.target)
+        self._zone_of = {target.name: target.zone for target in config.target if target.zone}
         if old := self._targets:
             self._targets = Targets(config.target, old.camera, old.size)
             self._zones = Zones(config.zone, old.camera, old.size)
 
-    def _place(self, result: FrameResult) -> None:
-        known = self.problems
+    def _placed(self, result: FrameResult) -> Targets:
+        """The targets, as this frame's camera places them."""
+        old = self._targets
+        if old and old.camera is result.camera and old.size == result.size:
+            return old
         self._targets = Targets(self._config.target, result.camera, result.size)
         self._zones = Zones(self._config.zone, result.camera, result.size)
         for name, problem in self.problems.items():
-            if name not in known:
+            if not old or name not in old.problems:
                 log.warning("%s", problem)
+        return self._targets
 
-    def _advance(self, t: float, observed: bool, judged: tuple[str, ...]) -> list[Event]:
+    def _advance(self, t: float, observed: bool, judged: Collection[str]) -> list[Event]:
         """Moves on to `t`, and gives the summaries of the intervals that end on the way."""
         events: list[Event] = []
-        if self._interval is None:
+        if self._frame_t == -math.inf and not self._interval:
             self._now = t
-        elif not self._interval.follows(self._clock):
+        elif self._interval and not self._interval.follows(self._clock):
             events += self._summaries(self._now)
         interval = self._interval or Interval(self._now, self._config, self._clock, None)
         while t >= interval.end_t:
@@ -139,79 +148,98 @@ class AttentionCounter:
 
     def _summaries(self, end_t: float) -> list[Event]:
         interval, self._interval = self._interval, None
+        if not interval:
+            return []
         floor_m = self._targets.floor_m if self._targets else {}
-        return (
-            [*interval.summaries(end_t, self._timezone, floor_m, self._finder)] if interval else []
-        )
+        return [*interval.summaries(end_t, self._timezone, floor_m, self._finder)]
 
-    def _follow(self, result: FrameResult, dt: float) -> list[Event]:
-        assert self._targets
-        t, rules, targets = result.record.t, self._config.attention, self._config.target
-        people, events = result.record.people, []
-        scores = self._targets.facing(result) if targets else [[]] * len(people)
-        flags = result.found.tolist(), result.visible.tolist()
-        for row, (person, found, visible) in enumerate(zip(people, *flags, strict=True)):
-            visitor = self._visitors.get(person.id)
-            if visitor is None:
-                visitor = self._visitors[person.id] = Visitor(person.id, t, dt, person.box)
-            visitor.last_t = t
-            if found:
-                visitor.found = t, person.box
-            confidence = (person.confidence or 0) if result.judged else 0
-            if judged := visible and confidence >= _KNOWN and bool(self._targets.floor_m):
-                visitor.judged_s += dt
-            if t >= visitor.sample_t:
-                x, y = result.place_m[row].tolist()
-                visitor.sample(x, y, person.heading_deg if confidence >= _SURE else None)
-            if self._config.zone and t >= visitor.zones_t:
-                visitor.zones = self._zones.holding(person.box, result.place_m[row])
-                visitor.zones_t = t + _ZONES_S
-            if visitor.zones:
-                visitor.stay(dt)
-            facing = {
-                target.name: score or 0
-                for target, score in zip(targets, scores[row], strict=False)
-                if (score is not None or target.name not in self._targets.floor_m)
-                and (target.zone is None or any(zone.name == target.zone for zone in visitor.zones))
-            }
-            for name in facing:
-                visitor.near_s[name] = visitor.near_s.get(name, 0) + dt
-                if judged and name in self._targets.floor_m:
-                    visitor.near_judged_s[name] = visitor.near_judged_s.get(name, 0) + dt
-            if visitor.gaze.candidate or any(facing.values()):
-                if visitor.set_aside(rules) or not result.judged:
-                    facing = {}
-                if changes := visitor.gaze.see(t, dt, facing, rules.min_look_s):
-                    events += self._looks(person.id, changes)
-        return events
-
-    def _leave(self, before_t: float) -> list[Event]:
-        """Ends the visits of those who have not been seen since then."""
+    def _follow(
+        self, result: FrameResult, targets: Targets, judged: Collection[str], dt: float
+    ) -> list[Event]:
+        """Adds the `dt` up to this frame to the visit of each person in it."""
+        t, rules, visitors = result.record.t, self._config.attention, self._visitors
         events: list[Event] = []
-        gone = [(v.last_t, id) for id, v in self._visitors.items() if v.last_t < before_t]
-        for _, id in sorted(gone):
-            assert self._interval and self._targets
-            visitor, rules = self._visitors.pop(id), self._config.attention
-            events += self._looks(id, visitor.gaze.end())
-            if visitor.hand_over(self._visitors.values(), self._targets.size):
-                continue
-            if visitor.found_s >= rules.min_dwell_s - 1e-6 or visitor.gaze.attention_s:
-                visit = Visit(
-                    **self._stamp(self._now),
-                    id=id,
-                    dwell_s=round(visitor.dwell_s, 2),
-                    attention_s={k: round(s, 2) for k, s in visitor.gaze.attention_s.items()},
-                    zones_s={k: round(s, 2) for k, s in visitor.zones_s.items()},
-                    judged=visitor.judged,
-                    set_aside=visitor.set_aside(rules),
-                    path=visitor.path(),
-                    tracks=visitor.tracks,
-                    targets=visitor.targets(),
-                    finder=self._finder,
-                )
-                self._interval.add(visit)
-                events.append(visit)
+        for person, found, place_m, known, scores in zip(
+            result.record.people,
+            result.found.tolist(),
+            result.place_m.tolist(),
+            targets.judged_people(result),
+            targets.facing(result),
+            strict=True,
+        ):
+            visitor = visitors.get(person.id)
+            if visitor is None:
+                visitor = visitors[person.id] = Visitor(t, dt)
+            visitor.last_t = t
+            visitor.judged_lead += 1 if known else -1
+            if found:
+                visitor.found_t = t
+            if t >= visitor.sample_t:
+                sure = (result.judged or known) and (person.confidence or 0) >= _MAP_CONFIDENCE
+                visitor.sample(place_m[0], place_m[1], person.heading_deg if sure else None)
+            if self._config.zone:
+                if t >= visitor.zones_t:
+                    visitor.zones = self._zones.holding(person.box, place_m)
+                    visitor.zones_t = t + _ZONES_S
+                visitor.stay_in_zones(dt)
+            if scores or visitor.looks.candidate:
+                faced = self._pass_by(visitor, scores or {}, judged, known)
+                if faced or visitor.looks.candidate:
+                    faced = {} if visitor.set_aside(rules) else faced
+                    if changes := visitor.looks.update(t, dt, faced, rules.min_look_s):
+                        events += self._looks(person.id, changes)
         return events
+
+    def _pass_by(
+        self, visitor: Visitor, scores: Scores, judged: Collection[str], known: bool
+    ) -> Scores:
+        """Makes the visit an impression of the targets in `scores`, if it is in their zones, and
+        returns those of them that it may be looking at."""
+        faced = {}
+        for name, score in scores.items():
+            if name in self._zone_of and self._zone_of[name] not in visitor.zones:
+                continue
+            visitor.judged_leads[name] += 1 if known and name in judged else -1
+            if score >= OFF and name in judged:
+                faced[name] = score
+        return faced
+
+    def _end_absent(self, t: float) -> list[Event]:
+        """Ends the looks, and later the visits, of those who are no longer seen at `t`."""
+        events: list[Event] = []
+        lost_t, gone_t = t - _LOST_S, t - GONE_S
+        ending = [
+            (visitor.last_t, id)
+            for id, visitor in self._visitors.items()
+            if visitor.last_t < (lost_t if visitor.looks.candidate else gone_t)
+        ]
+        for last_t, id in sorted(ending):
+            events += self._looks(id, self._visitors[id].looks.end())
+            if last_t < gone_t:
+                events += self._visit(id, self._visitors.pop(id))
+        return events
+
+    def _visit(self, id: int, visitor: Visitor) -> list[Event]:
+        """Counts a finished track, unless it was only a flicker."""
+        assert self._interval
+        rules, attention_s = self._config.attention, visitor.looks.attention_s
+        if visitor.found_s < rules.min_dwell_s - 1e-6 and not attention_s:
+            return []
+        visit = Visit(
+            **self._stamp(self._now),
+            id=id,
+            dwell_s=round(visitor.dwell_s, 2),
+            attention_s={name: round(s, 2) for name, s in attention_s.items()},
+            zones_s={name: round(s, 2) for name, s in visitor.zones_s.items()},
+            judged=visitor.judged,
+            set_aside=visitor.set_aside(rules),
+            path=visitor.path(),
+            tracks=[id],
+            targets=visitor.targets(),
+            finder=self._finder,
+        )
+        self._interval.add(visit)
+        return [visit]
 
     def _looks(self, id: int, changes: list[Change]) -> list[Event]:
         return [

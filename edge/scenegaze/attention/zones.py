@@ -14,8 +14,8 @@ Outlines = list[tuple[Zone, np.ndarray]]
 _SQUAT = 2.3  # a box that is fewer widths tall may end at a counter, and not at the feet
 
 
-def _holding(outlines: Outlines, x: float, y: float) -> list[Zone]:
-    return [zone for zone, outline in outlines if is_inside(outline, x, y)]
+def _holding(outlines: Outlines, x: float, y: float) -> dict[str, Zone]:
+    return {zone.name: zone for zone, outline in outlines if is_inside(outline, x, y)}
 
 
 class Zones:
@@ -24,9 +24,9 @@ class Zones:
         floors = [(z, camera.floor(drawn, size).astype(np.float32)) for z, drawn in self._drawn]
         self._on_floor = [(zone, floor) for zone, floor in floors if not np.isnan(floor).any()]
 
-    def holding(self, box: Box, place_m: np.ndarray) -> list[Zone]:
+    def holding(self, box: Box, place_m: Sequence[float]) -> dict[str, Zone]:
         """The zones that a person stands in. Behind a counter, that is where their feet must be
         or, failing that, where they are cut off."""
         x, y, w, h = box
-        hidden = h < _SQUAT * w and _holding(self._on_floor, *place_m.tolist())
+        hidden = h < _SQUAT * w and _holding(self._on_floor, *place_m)
         return hidden or _holding(self._drawn, x + w / 2, y + 0.98 * h)

@@ -67,8 +67,28 @@ def _draw_regions(out: np.ndarray, config: Config, weight: int) -> None:
         _label(out, name, outline[:, 0].mean(), outline[:, 1].mean(), colour, weight)
 
 
+def _draw_targets(
+    out: np.ndarray, record: Frame, config: Config, looking: dict[int, str], weight: int
+) -> None:
+    """Those at the camera, which it cannot see, share the picture's top edge."""
+    screens = [target for target in config.target if target.at_camera]
+    for target in config.target:
+        watchers = [p.box for p in record.people if looking.get(p.id) == target.name]
+        colour = _LOOKING if watchers else _TARGET
+        if target.ground:
+            ends = np.multiply(target.ground, out.shape[1::-1])
+            for x, y, w, h in watchers:
+                _line(out, np.array([(x + w / 2, y + h), ends.mean(0)]), colour, 2 * weight)
+        else:
+            across = (screens.index(target) + np.array([0.1, 0.9])) / len(screens)
+            ends = np.column_stack([across * out.shape[1], np.full(2, 3.0 * weight)])
+        _line(out, ends, colour, 3 * weight)
+        x, y = ends.mean(0)
+        _label(out, target.name, x, y + 2 * weight, colour, weight)
+
+
 def draw(frame: np.ndarray, record: Frame, config: Config, looking: dict[int, str]) -> np.ndarray:
-    """An arrow for each direction, in its cone. A watcher is joined to their target, in green."""
+    """An arrow for each direction, in its cone. Watchers and their targets are green."""
     cones, weight = frame.copy(), max(1, round(frame.shape[0] / 500))
     colours = [_colour(person, person.id in looking) for person in record.people]
     for person, colour in zip(record.people, colours, strict=True):
@@ -76,16 +96,8 @@ def draw(frame: np.ndarray, record: Frame, config: Config, looking: dict[int, st
             cv2.fillPoly(cones, [_fixed(outline)], colour, cv2.LINE_AA, _SHIFT)
     out = cv2.addWeighted(frame, 0.65, cones, 0.35, 0)
     _draw_regions(out, config, weight)
-    for target in config.target:
-        if not target.ground:
-            continue
-        ends = np.multiply(target.ground, frame.shape[1::-1])
-        watchers = [p.box for p in record.people if looking.get(p.id) == target.name]
-        colour, middle = _LOOKING if watchers else _TARGET, ends.mean(0)
-        for x, y, w, h in watchers:
-            _line(out, np.array([(x + w / 2, y + h), middle]), colour, 2 * weight)
-        _line(out, ends, colour, 3 * weight)
-        _label(out, target.name, middle[0], middle[1] + 2 * weight, colour, weight)
+    _draw_targets(out, record, config, looking, weight)
+    has_screen = any(target.at_camera for target in config.target)
     for person, colour in zip(record.people, colours, strict=True):
         x, y, w, h = person.head
         cv2.rectangle(out, [round(v) for v in (x - 1, y - 1, w + 2, h + 2)], colour, weight)
@@ -95,7 +107,8 @@ def draw(frame: np.ndarray, record: Frame, config: Config, looking: dict[int, st
             )
             _line(out, arrow, colour, 2 * weight, 0.2)
         x, y, w, h = person.box
-        _label(out, str(person.id), x + w / 2, y + h, colour, weight)
+        distance = f": {person.distance_m:.1f} m" if has_screen and person.distance_m else ""
+        _label(out, f"{person.id}{distance}", x + w / 2, y + h, colour, weight)
     return out
 
 

@@ -32,9 +32,9 @@ def birth_topics(config: Config) -> set[str]:
     return {"homeassistant/status", f"{config.mqtt.discovery_prefix}/status"}
 
 
-def discovery_topic(config: Config, topics: Topics, entity: str) -> str:
+def discovery_topic(config: Config, topics: Topics, platform: str, entity: str) -> str:
     assert config.mqtt
-    return f"{config.mqtt.discovery_prefix}/sensor/scenegaze-{topics.id}/{entity}/config"
+    return f"{config.mqtt.discovery_prefix}/{platform}/scenegaze-{topics.id}/{entity}/config"
 
 
 def discovery(config: Config, topics: Topics) -> dict[str, bytes]:
@@ -52,10 +52,12 @@ def discovery(config: Config, topics: Topics) -> dict[str, bytes]:
     }
     messages = {}
 
-    def add(entity: str, name: str, topic: str, details: dict[str, str]) -> None:
+    def add(
+        entity: str, name: str, topic: str, details: dict[str, str], platform: str = "sensor"
+    ) -> None:
         own = {"name": name, "unique_id": f"scenegaze-{topics.id}-{entity}", "state_topic": topic}
         payload = msgspec.json.encode({**own, **details, **common})
-        messages[discovery_topic(config, topics, entity)] = payload
+        messages[discovery_topic(config, topics, platform, entity)] = payload
 
     add("camera", "Camera state", topics["camera"], {"icon": "mdi:cctv"})
     add("people", "People", topics["people"], _MEASURED | {"icon": "mdi:account-multiple"})
@@ -68,4 +70,6 @@ def discovery(config: Config, topics: Topics) -> dict[str, bytes]:
         if target is not None:
             topic = topics.of_target(target, "looking")
             add(f"{key}-looking", f"{target} looking now", topic, _MEASURED | {"icon": "mdi:eye"})
+            topic = topics.of_target(target, "watched")
+            add(f"{key}-watched", f"{target} watched", topic, {"icon": "mdi:eye"}, "binary_sensor")
     return messages

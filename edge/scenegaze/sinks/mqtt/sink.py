@@ -44,7 +44,7 @@ class MqttSink(Sink):
         self._tls = tls_context(self._settings)
         self._present, self._backlog, self._trouble = Present(), Backlog(), Trouble("mqtt")
         if state:
-            self._present.see(state)
+            self._present.update(state)
         self._publisher = Publisher(self._topics, self._backlog)
         self._changed = self._given_up = False
         self._abandoned = 0
@@ -63,7 +63,7 @@ class MqttSink(Sink):
         # Hearing its own retained messages is how it finds those of targets deleted meanwhile.
         self._subscriptions = [topics["target/#"]]
         if announce:
-            self._subscriptions += discovery_topic(config, topics, "+"), *birth_topics(config)
+            self._subscriptions += discovery_topic(config, topics, "+", "+"), *birth_topics(config)
         self._changed = True
         self._ring()
         if not self._thread.ident:
@@ -73,7 +73,7 @@ class MqttSink(Sink):
         is_event = isinstance(record, Event)
         if queued := is_event or self._frames:
             self._backlog.put(line, is_event)
-        if changed := self._present.see(record):
+        if changed := self._present.update(record):
             self._changed = True
         if queued or changed:
             self._ring()

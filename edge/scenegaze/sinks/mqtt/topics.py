@@ -65,7 +65,7 @@ def _totals(summary: Summary) -> _Totals:
     totals = _Totals(summary.time, summary.interval_s, summary.observed_s)
     if summary.observed_s or summary.impressions:
         totals.impressions = summary.impressions
-        if summary.judged or not summary.impressions:
+        if summary.judged or (summary.judged_s and not summary.impressions):
             totals.watchers = summary.watchers
             totals.attention_s, totals.dwell_s = summary.attention_s, summary.dwell_s
     if summary.conversion is not None:
@@ -79,6 +79,7 @@ class Present:
     def __init__(self) -> None:
         self._condition: str | None = None
         self._people: int | None = None
+        self._unjudged: tuple[str, ...] = ()
         self._looking: dict[str, set[int]] = {}
         self._totals: dict[str | None, bytes] = {}
 
@@ -87,13 +88,14 @@ class Present:
         self._looking = {name: self._looking.get(name, set()) for name in names}
         self._totals = {name: self._totals.get(name, blank) for name in (None, *names)}
 
-    def see(self, record: Record) -> bool:
+    def update(self, record: Record) -> bool:
         """Whether the state may have changed."""
         if isinstance(record, Frame):
-            before = self._condition, self._people
+            before = self._condition, self._people, self._unjudged
             # A file's run says nothing while all is well.
             self._condition, self._people = self._condition or "ok", len(record.people)
-            return before != (self._condition, self._people)
+            self._unjudged = record.unjudged
+            return before != (self._condition, self._people, self._unjudged)
         if isinstance(record, State):
             self._condition = record.state
         elif isinstance(record, Look) and record.target in self._looking:
@@ -112,8 +114,11 @@ class Present:
             topics["people"]: str(self._people).encode() if sees else UNKNOWN,
         }
         for name, people in self._looking.items():
-            count = b"%d" % len(people) if self._condition == "ok" else UNKNOWN
+            count = watched = UNKNOWN
+            if sees and name not in self._unjudged:
+                count, watched = b"%d" % len(people), b"ON" if people else b"OFF"
             found[topics.of_target(name, "looking")] = count
+            found[topics.of_target(name, "watched")] = watched
         for target, totals in self._totals.items():
             found[topics.of_target(target, "totals")] = totals
         return found
