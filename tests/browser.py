@@ -1,14 +1,19 @@
 """Headless Chromium, for the pages' tests."""
 
+import subprocess
+import threading
 from contextlib import contextmanager
 
 from builders import needs, unavailable
+from scenegaze.local_page.server import PageServer
 
 FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
+SMALL_PHONE = {"width": 375, "height": 553}
+BY_TOUCH = {"has_touch": True, "is_mobile": True}
 
 
 @contextmanager
@@ -40,3 +45,58 @@ def opened(browser, url, viewport=DESKTOP, **options):
 
 def scrolls_sideways(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+@contextmanager
+def served(page, port=0):
+    """The address of a `Page`, served from this process."""
+    with PageServer(page, [port]) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server.url
+        finally:
+            server.shutdown()
+
+
+def touch(page, *moments):
+    """Each moment lists where the fingers then are. At the end they are lifted."""
+    devtools, down = page.context.new_cdp_session(page), 0
+    for fingers in moments:
+        points = [{"x": x, "y": y, "id": k} for k, (x, y) in enumerate(fingers)]
+        kind, down = "touchStart" if len(fingers) > down else "touchMove", len(fingers)
+        devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    devtools.detach()
+
+
+def touch_drag(page, start, end, steps=6):
+    way = [[a + (b - a) * k / steps for a, b in zip(start, end, strict=True)] for k in range(steps)]
+    touch(page, *([point] for point in [*way, end]))
+
+
+def pinch(page, x, y, scale=2):
+    """One finger lands at (x, y) and another beside it, and they spread by about `scale`."""
+    spreads = [60 * (scale - 1) * k / 6 for k in range(7)]
+    touch(page, [(x, y)], *([(x - by, y), (x + 120 + by, y)] for by in spreads))
+
+
+def printed_text(page):
+    command = [needs("pdftotext"), "-layout", "-", "-"]
+    return subprocess.run(command, input=page.pdf(), capture_output=True).stdout.decode()
+
+
+def contrast(page, selector):
+    """WCAG's ratio between an element's text and the first background behind it."""
+    colours = page.locator(selector).first.evaluate(
+        """(element) => {
+          const { color } = getComputedStyle(element);
+          const ground = () => getComputedStyle(element).backgroundColor;
+          while (ground() === "rgba(0, 0, 0, 0)") element = element.parentElement;
+          return [color, ground()].map((text) => text.match(/[\\d.]+/g).slice(0, 3).map(Number));
+        }"""
+    )
+    darker, lighter = sorted(
+        sum(w * (c / 255) ** 2.2 for w, c in zip((0.2126, 0.7152, 0.0722), rgb, strict=True))
+        for rgb in colours
+    )
+    return (lighter + 0.05) / (darker + 0.05)

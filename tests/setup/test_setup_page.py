@@ -20,6 +20,7 @@ from scenegaze.setup import session
 from scenegaze.setup.config_file import ConfigFile
 from scenegaze.setup.floor_grid import floor_grid
 from scenegaze_trainer.simulate import Street
+from setup_page import at, close_to, drag, draw, name, save
 from sshd import sshd
 
 WINDOW = (
@@ -63,39 +64,6 @@ def ask(url, body=None, **headers):
         return response.status, response.read().decode()
 
 
-def at(page, x, y):
-    box = page.locator("#canvas").bounding_box()
-    return box["x"] + x * box["width"], box["y"] + y * box["height"]
-
-
-def draw(page, kind, *points):
-    page.click(f"[data-draw={kind}]")
-    for point in points:
-        page.mouse.click(*at(page, *point))
-
-
-def drag(page, start, end):
-    page.mouse.move(*at(page, *start))
-    page.mouse.down()
-    page.mouse.move(*at(page, *end), steps=3)
-    page.mouse.up()
-
-
-def name(page, text):
-    page.keyboard.type(text)
-    page.keyboard.press("Enter")
-
-
-def save(page, said="Saved"):
-    page.click("#save")
-    page.wait_for_selector(f"#saved:text-is('{said}'), #refusal:visible")
-    assert page.is_hidden("#refusal"), page.inner_text("#refusal")
-
-
-def close_to(points):
-    return pytest.approx(np.array(points), abs=0.004)
-
-
 def test_from_a_video_alone_to_a_config(browser, video, tmp_path):
     path, square = tmp_path / "new.toml", [(0.6, 0.6), (0.9, 0.6), (0.9, 0.9), (0.6, 0.9)]
     with setup(video, "--config", path) as url, opened(browser, url) as page:
@@ -133,7 +101,7 @@ def test_from_a_video_alone_to_a_config(browser, video, tmp_path):
         page.mouse.click(*at(page, *square[3]), button="right")
         page.uncheck("[name=staff]")
         drag(page, (0.25, 0.4), (0.35, 0.45))
-        page.select_option(".selected [name=zone]", "a/#")
+        page.select_option(".selected [name=zone]", label="those in a/#")
         for text in "", "queue":  # a zone that is nameless on the way keeps its own targets
             page.fill("#zone-list [name=name]", text)
             page.keyboard.press("Enter")
@@ -153,10 +121,11 @@ def test_from_a_video_alone_to_a_config(browser, video, tmp_path):
 def test_a_refusal_keeps_the_drawing_on_a_phone(browser, video, tmp_path):
     (path := tmp_path / "shop.toml").write_text(text := f'source = "{video}"\n{WINDOW}')
     with setup("--config", path) as url, opened(browser, url, PHONE, has_touch=True) as page:
-        page.click("[data-draw=target]")
         page.check("#pause")
+        page.click("[data-draw=target]")
         for point in (0.2, 0.8), (0.6, 0.8), (0.4, 0.95):
             page.touchscreen.tap(*at(page, *point))
+        page.tap("#settings")
         page.fill(".selected [name=name]", "window")
         page.click("#save")
         page.wait_for_selector("#refusal:has-text('two targets are named')")
@@ -168,6 +137,8 @@ def test_a_refusal_keeps_the_drawing_on_a_phone(browser, video, tmp_path):
         assert page.locator("#shapes text").all_text_contents() == ["window", "poster"]
         page.click("#reload")
         page.wait_for_selector("#shapes text:text-is('shelf')")
+        save(page)
+    assert [target.name for target in load_config(path, {}).target] == ["shelf", "poster"]
 
 
 def test_the_installed_daemon_gives_the_picture_applies_and_confirms(
@@ -185,6 +156,7 @@ def test_the_installed_daemon_gives_the_picture_applies_and_confirms(
             with setup(env=installed) as url, opened(browser, url) as page:
                 page.wait_for_selector("#state.live")
                 page.check("#pause")
+                page.wait_for_selector("#state:text-is('Paused')")
                 drag(page, (0.4, 0.5), (0.4, 0.7))
                 save(page, "Saved, and in use")
                 assert daemon.control.status().config_revision == load_config(path, {}).revision
@@ -195,6 +167,12 @@ def test_the_installed_daemon_gives_the_picture_applies_and_confirms(
                 camera.change = lambda frame: np.roll(frame, (40, 90), (0, 1))
                 daemon.reaches("moved")
                 page.uncheck("#pause")
+                page.wait_for_selector("#confirm")
+                drag(page, (0.4, 0.7), (0.5, 0.7))
+                page.click("#confirm")
+                page.wait_for_selector("#refusal:has-text('Save or undo your changes first')")
+                assert daemon.control.status().state == "moved"
+                save(page, "Saved, and in use")
                 page.click("#confirm")
                 page.wait_for_selector("#trouble", state="hidden")
                 daemon.until(lambda: daemon.control.status().state == "ok")
@@ -226,14 +204,13 @@ def test_a_preview_sends_nothing_and_gives_way_to_a_daemon(video, tmp_path):
 
 def test_a_camera_that_nobody_watches_is_let_go(video, tmp_path, monkeypatch):
     be_patient(monkeypatch, "camera")
-    monkeypatch.setattr(session, "_UNWATCHED_S", 0)
     with HttpCamera(frames_of(video)) as camera:
         file = ConfigFile(tmp_path / "new.toml", camera.url)
-        with closing(session.Session(file, camera.url, None)) as opened_studio:
+        with closing(session.Session(file, camera.url, None, unwatched_s=0)) as watched:
             wait_for(lambda: camera.logins)
-            opened_studio.rest()
+            watched.rest()
             with suppress(ScenegazeError):  # its first frame may be late
-                opened_studio.picture()
+                watched.picture()
             wait_for(lambda: len(camera.logins) == 2)
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.config.schema import load_config
+from scenegaze.local_page.server import ConflictError
 from scenegaze.setup import config_file
-from scenegaze.setup.config_file import KINDS, ConfigFile, Drawing, EditedMeanwhileError
+from scenegaze.setup.config_file import KINDS, ConfigFile, Drawing
 
 TYPED = """\
 # The shop on the corner
@@ -66,9 +67,17 @@ def test_points_keep_the_comments_beside_them(path):
     corners = "".join(f"  {point},  # corner {k}\n" for k, point in enumerate(TRIANGLE))
     path.write_text(typed := f"[[mask]]\npolygon = [\n{corners}]\n")
     more = [TRIANGLE[0], [0.6, 0.4], *TRIANGLE[1:]]
-    text = edited(path, lambda d: d.mask[0].update(polygon=more))
+    text = edited(path, lambda d: d.mask[0].update(polygon=more, corners=[0, None, 1, 2]))
     assert text == typed.replace("corner 0\n", "corner 0\n  [0.6, 0.4],\n")
-    assert edited(path, lambda d: d.mask[0].update(polygon=TRIANGLE)) == typed
+    assert edited(path, lambda d: d.mask[0].update(polygon=TRIANGLE, corners=[0, 2, 3])) == typed
+    with pytest.raises(ScenegazeError, match="reload the page"):
+        edited(path, lambda d: d.mask[0].update(polygon=more, corners=[0, 1, 2, 3]))
+
+
+def test_numbers_that_did_not_change_keep_their_spelling(path):
+    path.write_text(typed := "[[mask]]\npolygon = [ [0, 0.50],[1, 5e-1], [0.333333, 1.0] ]\n")
+    moved = [[0, 0.5], [1, 0.4], [0.333333, 1]]
+    assert edited(path, lambda d: d.mask[0].update(polygon=moved)) == typed.replace("5e-1", "0.4")
 
 
 def test_deleting_and_adding_keep_the_comments_of_other_tables(path):
@@ -123,7 +132,7 @@ def test_random_edits_of_configs_as_people_type_them(path, text):
             ConfigFile(path).save(drawing)
             config, saved = load_config(path, {}), path.read_bytes().decode()
             for kind in KINDS:
-                assert list(getattr(config, kind)) == [s for _, s in drawing.edits(kind)]
+                assert list(getattr(config, kind)) == [edit.shape for edit in drawing.edits(kind)]
             assert [s for s in saved.splitlines() if s.startswith("#")] == remarks
             assert saved.startswith("\ufeff") == text.startswith("\ufeff")
             assert saved.count("\r\n") == saved.count("\n") * ("\r" in text)
@@ -153,7 +162,7 @@ def test_an_edit_made_meanwhile_is_never_lost(path, monkeypatch):
 
     (drawing := Drawing.of(file.load())).mask.clear()
     path.write_text(theirs := TYPED.replace("range_m = 6", "range_m = 7"))
-    with pytest.raises(EditedMeanwhileError):
+    with pytest.raises(ConflictError):
         file.save(drawing)
     assert path.read_text() == theirs
 
@@ -161,7 +170,7 @@ def test_an_edit_made_meanwhile_is_never_lost(path, monkeypatch):
     monkeypatch.setattr(
         config_file, "write_atomically", lambda *a: [path.write_text(""), write(*a)]
     )
-    with pytest.raises(EditedMeanwhileError):
+    with pytest.raises(ConflictError):
         edited(path, lambda d: d.mask.append(mask()))
     assert path.read_text() == "" and list(path.parent.iterdir()) == [path]
 

@@ -19,18 +19,15 @@ from scenegaze.config.address import is_live
 from scenegaze.config.loading import convert
 from scenegaze.config.schema import Config, load_config, parse_config
 from scenegaze.config.shapes import Mask, Target, Zone
+from scenegaze.local_page.server import ConflictError
 from scenegaze.setup.toml_edit import Edit, rewrite
 
 KINDS: dict[str, type[msgspec.Struct]] = {"target": Target, "zone": Zone, "mask": Mask}
 
 
-class EditedMeanwhileError(ScenegazeError):
-    pass
-
-
 class Drawing(msgspec.Struct):
     """All that the page is told of a config. A shape's `index` is its place in the file, and
-    `version` names the shapes that the file then held."""
+    `version` names the shapes that the file then held. The page adds `corners`, as in `Edit`."""
 
     version: str
     target: list[dict[str, Any]]
@@ -50,12 +47,14 @@ class Drawing(msgspec.Struct):
         for number, shape in enumerate(getattr(self, kind), 1):
             name = f"{kind} {shape.get('name') or number!r}"
             require(kind == "mask" or shape.get("name"), f"{name} has no name; give it one")
-            edits.append((convert(shape, _Place, name).index, convert(shape, KINDS[kind], name)))
+            place = convert(shape, _Place, name)
+            edits.append(Edit(place.index, convert(shape, KINDS[kind], name), place.corners))
         return edits
 
 
 class _Place(msgspec.Struct):
     index: int | None = None
+    corners: list[int | None] | None = None
 
 
 class ConfigFile:
@@ -88,7 +87,7 @@ class ConfigFile:
             for kind in KINDS:
                 edits = drawing.edits(kind)
                 text = rewrite(text, kind, getattr(old, kind), edits)
-                wanted[kind] = tuple(shape for _, shape in edits)
+                wanted[kind] = tuple(edit.shape for edit in edits)
             new = parse_config(text.replace("\r\n", "\n").replace("\r", "\n"), self.path, {})
             require(
                 new == msgspec.structs.replace(old, **wanted),
@@ -99,8 +98,8 @@ class ConfigFile:
                 self._write(mark + text.encode(), before)
             return new
 
-    def _edited(self) -> EditedMeanwhileError:
-        return EditedMeanwhileError(f"{self.path} was edited meanwhile, so nothing was saved")
+    def _edited(self) -> ConflictError:
+        return ConflictError(f"{self.path} was edited meanwhile, so nothing was saved")
 
     def _write(self, data: bytes, before: bytes | None) -> None:
         real = self.path.resolve()

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Iterator
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,11 +15,11 @@ from scenegaze.daemon.control import Picture
 from scenegaze.pipeline.frame_result import FrameResult
 from scenegaze.pipeline.loading import LoadedModels, load_models
 from scenegaze.pipeline.pipeline import Pipeline
-from scenegaze.sources.live import LiveSource
 from scenegaze.sources.opening import open_source
+from scenegaze.sources.source import Frame, Source
 
 _STEP_S = 0.4  # the most that one request moves a video on, and works for
-_WAIT_S = 4.0
+_WAIT_S = 4.0  # for a camera's frame
 
 
 def _loaded(config: Config, last: LoadedModels | None) -> LoadedModels:
@@ -39,50 +38,55 @@ class Preview:
         self._config, self._lock = config, threading.Lock()
         self._pipeline = Pipeline(_loaded(config, None), live=True)
         self._counter = AttentionCounter(config, Clock(0, False))
-        self._source = open_source(config)
-        self._frames = self._looped()
+        self._source: Source = open_source(config)
         self._latest: FrameResult | None = None
         self._t, self._due_t, self._asked_at = 0.0, 0.0, time.monotonic()
-
-    def _looped(self) -> Iterator[tuple[float, np.ndarray]]:
-        start_t = 0.0
-        while not isinstance(source := self._source, LiveSource):
-            for t, frame in source:
-                yield start_t + t, frame
-            start_t, self._source = self._t + 1 / source.fps, open_source(self._config)
-
-    def _see(self, t: float, frame: np.ndarray) -> None:
-        self._t = t
-        self._take(self._pipeline.push(t, frame, keep_picture=True))
-
-    def _take(self, results: list[FrameResult]) -> None:
-        for self._latest in results:
-            self._counter.update(self._latest)
+        self._replay_t = 0.0  # when the video last began again
 
     def picture(self) -> Picture:
         with self._lock:
             now = time.monotonic()
-            if isinstance(source := self._source, LiveSource):
-                wait_s = _WAIT_S
-                while wait_s == _WAIT_S or time.monotonic() < now + _STEP_S:
-                    if frame := source.read(wait_s):
-                        self._see(*frame)
-                    elif wait_s:
-                        raise ScenegazeError(f"there is no picture: {source.problem}")
-                    else:
-                        break
-                    wait_s = 0 if self._latest else _WAIT_S
+            if self._source.live:
+                self._catch_up_with_camera(now + _STEP_S)
             else:
                 self._due_t = min(self._due_t + now - self._asked_at, self._t + _STEP_S)
-                while not self._latest or (
-                    self._t < self._due_t and time.monotonic() < now + _STEP_S
-                ):
-                    if (frame := next(self._frames, None)) is None:
-                        raise ScenegazeError("the video can no longer be read; start setup again")
-                    self._see(*frame)
+                self._play_video(now + _STEP_S)
             self._asked_at = now
             assert self._latest
             return Picture.of(self._latest, self._counter.looking)
+
+    def _catch_up_with_camera(self, deadline: float) -> None:
+        self._push(*self._cameras_next())
+        while not self._latest:
+            self._push(*self._cameras_next())
+        while time.monotonic() < deadline and (frame := self._source.read(0)):
+            self._push(*frame)
+
+    def _cameras_next(self) -> Frame:
+        if frame := self._source.read(_WAIT_S):
+            return frame
+        raise ScenegazeError(f"there is no picture: {self._source.problem}")
+
+    def _play_video(self, deadline: float) -> None:
+        while not self._latest or (self._t < self._due_t and time.monotonic() < deadline):
+            t, picture = self._source.read(0) or self._replay()
+            self._push(self._replay_t + t, picture)
+
+    def _replay(self) -> Frame:
+        self._source.close()
+        self._source = open_source(self._config)
+        self._replay_t = self._t + 1 / (self._source.fps or 1)
+        if frame := self._source.read(0):
+            return frame
+        raise ScenegazeError("the video can no longer be read; start setup again")
+
+    def _push(self, t: float, picture: np.ndarray) -> None:
+        self._t = t
+        self._take(self._pipeline.push(t, picture, keep_picture=True))
+
+    def _take(self, results: list[FrameResult]) -> None:
+        for self._latest in results:
+            self._counter.update(self._latest)
 
     def configure(self, config: Config) -> None:
         with self._lock:

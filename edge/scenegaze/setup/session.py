@@ -14,14 +14,13 @@ from scenegaze.config import paths
 from scenegaze.config.address import is_live
 from scenegaze.config.schema import Config
 from scenegaze.daemon.control import Control, NotRunningError, Picture
-from scenegaze.setup.config_file import ConfigFile, Drawing
+from scenegaze.local_page.server import Page
+from scenegaze.setup.config_file import KINDS, ConfigFile, Drawing
 from scenegaze.setup.floor_grid import floor_grid
 from scenegaze.setup.preview import Preview
 from scenegaze.sinks.overlay import cone
 
-Answer = dict[str, Any]
-
-_UNWATCHED_S = 10.0
+Reply = dict[str, Any]
 
 
 def _same_source(a: str, b: str | None) -> bool:
@@ -29,12 +28,14 @@ def _same_source(a: str, b: str | None) -> bool:
 
 
 class Session:
-    """`source` and `bundle`, if given, stand in for the config's in a preview."""
+    """`source` and `bundle`, if given, stand in for the config's in a preview. A camera is let go
+    once the page has not asked for a picture in `unwatched_s`."""
 
-    def __init__(self, file: ConfigFile, source: str | None, bundle: str | None) -> None:
-        self._file, self._config = file, file.load()
+    def __init__(
+        self, file: ConfigFile, source: str | None, bundle: str | None, unwatched_s: float = 10.0
+    ) -> None:
+        self._file, self._config, self._unwatched_s = file, file.load(), unwatched_s
         self._flags = {k: v for k, v in (("source", source), ("bundle", bundle)) if v}
-        self._control = Control(paths.control_path(self._config, file.path))
         # Another source than the daemon's is the user's wish to see that one.
         self._apart = bool(source and not _same_source(source, self._config.source))
         self._preview: Preview | None = None
@@ -44,6 +45,29 @@ class Session:
             Path(bundle).stat()
         if not self._has_daemon():
             self._previewed()
+
+    def page(self) -> Page:
+        return Page(
+            "setup",
+            get={"drawing": self.drawing, "picture": self.picture, "grid": self.grid},
+            post={
+                "drawing": lambda body: self.save(msgspec.json.decode(body, type=Drawing)),
+                "confirm": lambda _: {"state": self._control.confirm().state},
+            },
+            idle=self.rest,
+        )
+
+    @property
+    def _control(self) -> Control:
+        return Control(paths.control_path(self._config, self._file.path))
+
+    def _adopt(self, config: Config) -> None:
+        """A preview takes new shapes as it runs, and starts again for any other setting."""
+        old, self._config = self._config, config
+        if msgspec.structs.replace(old, **{k: getattr(config, k) for k in KINDS}) != config:
+            self._end_preview()
+        elif self._preview:
+            self._preview.configure(self._shown())
 
     def _shown(self) -> Config:
         return msgspec.structs.replace(self._config, **self._flags)
@@ -76,22 +100,25 @@ class Session:
 
     def rest(self) -> None:
         """Lets go of a camera that nobody is watching, as a daemon may be waiting for it."""
-        if time.monotonic() - self._asked_at > _UNWATCHED_S and is_live(self._shown().source or ""):
+        unwatched = time.monotonic() - self._asked_at > self._unwatched_s
+        if unwatched and is_live(self._shown().source or ""):
             self.close()
 
     def close(self) -> None:
         with self._lock:
             self._end_preview()
 
-    def drawing(self) -> Answer:
+    def drawing(self) -> Reply:
         config = self._file.load()
+        with self._lock, suppress(ScenegazeError, OSError):  # shapes need no bundle to be edited
+            self._adopt(config)
         return {
             "drawing": Drawing.of(config),
-            "file": str(self._file.path),
+            "file": str(self._file.path.absolute()),
             "camera": config.camera.name or self._file.path.stem,
         }
 
-    def picture(self) -> Answer:
+    def picture(self) -> Reply:
         with self._lock:
             self._asked_at = time.monotonic()
             picture = self._latest = self._picture()
@@ -110,19 +137,18 @@ class Session:
             "daemon": self._preview is None,
         }
 
-    def grid(self) -> Answer:
+    def grid(self) -> Reply:
         latest = self._latest
         step_m, lines = floor_grid(latest.camera, latest.size) if latest else (1, [])
         return {"step_m": step_m, "lines": lines}
 
-    def save(self, drawing: Drawing) -> Answer:
+    def save(self, drawing: Drawing) -> Reply:
         """Once the file is written, whatever else goes wrong is a warning."""
         config, applied, warnings = self._file.save(drawing), False, []
         with self._lock:
-            self._config, latest = config, self._latest
+            latest = self._latest
             try:
-                if self._preview:
-                    self._preview.configure(self._shown())
+                self._adopt(config)
                 applied = bool(self._control.reload())
             except NotRunningError:
                 pass
@@ -131,6 +157,3 @@ class Session:
         if latest:
             warnings += Targets(config.target, latest.camera, latest.size).problems.values()
         return {"drawing": Drawing.of(config), "applied": applied, "warnings": warnings}
-
-    def confirm(self) -> Answer:
-        return {"state": self._control.confirm().state}

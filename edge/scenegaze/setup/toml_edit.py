@@ -7,18 +7,26 @@ together, and delete a table along with the comments that introduce the next.
 import re
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import tomlkit
 from tomlkit.items import AoT, Array, Table
 
-Edit = tuple[int | None, msgspec.Struct]  # where a shape stood in the file, and what it now is
+from scenegaze.base.errors import require
 
 _HEADER = re.compile(r"^[ \t]*\[", re.M)
 _NEWLINE = re.compile(r"\r\n?|\n")
 _REMARK = re.compile(r"[ \t]*(#.*)?\n?")
+
+
+class Edit(NamedTuple):
+    """`place` is where the shape stood in the file, and `corners` where each corner of its polygon
+    stood in that. What is new has None. Without `corners`, the corners are in their old order."""
+
+    place: int | None
+    shape: msgspec.Struct
+    corners: Sequence[int | None] | None = None
 
 
 @dataclass(eq=False)
@@ -57,35 +65,38 @@ def _spelled(table: Mapping[str, Any], key: str) -> str:
     return next((typed for typed in table if typed.lower().replace("-", "_") == key), key)
 
 
-def _move_points(array: Array, points: list[Any]) -> None:
-    """One by one, so that each keeps the comment that was typed beside it."""
-    typed, wanted = (
-        [tuple(p) if isinstance(p, list) else p for p in ps] for ps in (array.unwrap(), points)
+def _set_items(array: Array, items: list[Any], origins: Sequence[int | None] | None = None) -> None:
+    """Item by item, so that each keeps its comment, and a number that is unchanged its spelling.
+    `origins` gives each item's old place."""
+    if origins is None:
+        origins = [k if k < len(array) else None for k in range(len(items))]
+    kept = [k for k in range(len(array)) if k in origins]
+    require(
+        len(origins) == len(items) and kept == [k for k in origins if k is not None],
+        "the page's corners are not those of the file; reload the page",
     )
-    changes = SequenceMatcher(None, typed, wanted).get_opcodes()
-    for change, start, end, new_start, new_end in reversed(changes):
-        if change == "equal":
-            continue
-        new = points[new_start:new_end]
-        for index in reversed(range(start + len(new), end)):
-            del array[index]
-        for index, point in enumerate(new, start):
-            if index < end:
-                array[index] = point
-            else:
-                array.insert(index, point)
+    for k in reversed(range(len(array))):
+        if k not in kept:
+            del array[k]
+    for k, (item, origin) in enumerate(zip(items, origins, strict=True)):
+        if origin is None:
+            array.insert(k, item)
+        elif isinstance(item, list):
+            _set_items(array[k], item)
+        elif array[k] != item:
+            array[k] = item
 
 
-def _update(table: MutableMapping[str, Any], old: object, new: msgspec.Struct) -> Any:
+def _update(table: MutableMapping[str, Any], old: object, edit: Edit) -> Any:
     """Sets only what has changed. With no `old`, defaults are left out."""
-    for field in sorted(msgspec.structs.fields(new), key=lambda field: field.name != "name"):
-        value, key = getattr(new, field.name), _spelled(table, field.name)
+    for field in sorted(msgspec.structs.fields(edit.shape), key=lambda field: field.name != "name"):
+        value, key = getattr(edit.shape, field.name), _spelled(table, field.name)
         if value != getattr(old, field.name, field.default):
             value = msgspec.json.decode(msgspec.json.encode(value))
             if value is None:
                 del table[key]
-            elif isinstance(typed := table.get(key), Array) and "\n" in typed.as_string():
-                _move_points(typed, value)
+            elif isinstance(typed := table.get(key), Array):
+                _set_items(typed, value, edit.corners if field.name == "polygon" else None)
             else:
                 table[key] = value
     return table
@@ -93,34 +104,34 @@ def _update(table: MutableMapping[str, Any], old: object, new: msgspec.Struct) -
 
 def _edit_array(array: Array, old: Sequence[msgspec.Struct], edits: Sequence[Edit]) -> None:
     """For shapes that were typed as `target = [{...}, {...}]`."""
-    kept = dict(edits)
+    kept = {edit.place: edit for edit in edits}
     for index in reversed(range(len(old))):
         if index in kept:
             _update(array[index], old[index], kept[index])
         else:
             del array[index]
-    for place, shape in edits:
-        if place is None:
-            array.append(_update(tomlkit.inline_table(), None, shape))
+    for edit in edits:
+        if edit.place is None:
+            array.append(_update(tomlkit.inline_table(), None, edit))
 
 
 def _edit_tables(
     blocks: list[_Block], kind: str, old: Sequence[msgspec.Struct], edits: Sequence[Edit]
 ) -> None:
     own = [block for block in blocks if block.name.lower() == kind]
-    name, kept = own[0].name if own else kind, dict(edits)
+    name, kept = own[0].name if own else kind, {edit.place: edit for edit in edits}
     for index, block in enumerate(own):
         if index not in kept:
             block.body, block.tail = "", block.tail.removeprefix("\n")
-        elif kept[index] != old[index]:
+        elif kept[index].shape != old[index]:
             document = tomlkit.parse(block.body)
             table = next(iter(document.values()))
             _update(table[0] if isinstance(table, AoT) else table, old[index], kept[index])
             block.body = document.as_string()
     added = [
-        f"[[{name}]]\n" + tomlkit.dumps(_update({}, None, shape))
-        for index, shape in edits
-        if index is None
+        f"[[{name}]]\n" + tomlkit.dumps(_update({}, None, edit))
+        for edit in edits
+        if edit.place is None
     ]
     if not added:
         return
@@ -141,7 +152,7 @@ def _edit_tables(
 
 def rewrite(text: str, kind: str, old: Sequence[msgspec.Struct], edits: Sequence[Edit]) -> str:
     """`old` is what `text` holds under the key `kind`. What `edits` leaves out is deleted."""
-    if list(edits) == list(enumerate(old)):
+    if [(edit.place, edit.shape) for edit in edits] == list(enumerate(old)):
         return text
     newline = next(iter(_NEWLINE.findall(text)), "\n")
     text = _NEWLINE.sub("\n", text)

@@ -1,16 +1,15 @@
-// Joins the page to its server: the live picture, saving, and what the user is told.
+// The page's buttons and shortcuts, and loading and saving.
 
-import { canFinish, drawGrid, drawPeople, drawShapes, finish } from "./canvas.js";
+import { drawShapes } from "./canvas.js";
+import "./gestures.js";
+import { drawScene, hasPicture, watch } from "./live.js";
 import * as model from "./model.js";
-import { askForName, drawPanel } from "./panel.js";
+import { explained, ignoreRepeatedClick, notify, refuse, remove } from "./notices.js";
+import { ask, byId } from "./page.js";
+import { drawPanel, focusField, wrongNumber } from "./panel.js";
+import { problem } from "./shapes.js";
 
-const FRAME_MS = 125;
-const RETRY_MS = 1000;
-const TROUBLES = {
-  moved: "The camera has moved. Put it back; or move the shapes to fit, save, and confirm the view.",
-  geometry: "The picture does not fit the bundle, so looks are not judged; scenegaze doctor says why.",
-  grey: "The picture is grey or dark, so looks are not judged.",
-};
+const CONFLICT = 409;
 const HINTS = {
   target: [
     "Click on the floor under one end of the thing that people may look at.",
@@ -19,172 +18,163 @@ const HINTS = {
   ],
   zone: ["Click the corners of a part of the floor. People are in it when their feet are."],
   mask: ["Click the corners of a poster, mirror or screen, round the whole of any figure in it."],
-  polygon: "Drag it or a corner. A small dot adds a corner, and a right click removes one.",
 };
 
 const { state } = model;
-const byId = (id) => document.getElementById(id);
-const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
-let picture = null;
-let grid = { lines: [] };
+const storage = navigator.cookieEnabled ? localStorage : null; // a browser blocks both or neither
 let savedText = "";
-
-async function ask(name, body) {
-  const gone = "setup has ended, or its tunnel has; start it again, and open its new address";
-  const response = await fetch(name, { method: body ? "POST" : "GET", body }).catch(() => null);
-  const answer = (await response?.json().catch(() => null)) ?? { error: gone };
-  if (answer.error) throw Object.assign(new Error(answer.error), { status: response?.status });
-  return answer;
-}
-
-function banner(id, text, offersButton = false) {
-  const [words, button] = byId(id).children;
-  byId(id).hidden = !text;
-  words.textContent = text && text[0] !== "/" ? text.replace(/^[a-z]+ /, capital) : text;
-  button.hidden = !offersButton;
-}
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
+let storageKey = null; // under which this browser keeps the config's unsaved work
 
 function hint() {
-  const { draft, selected } = state;
+  const [{ draft }, shape] = [state, model.selected()];
   if (draft) return HINTS[draft.kind][draft.points.length] ?? HINTS[draft.kind][0];
-  if (selected?.polygon) return HINTS.polygon;
-  if (selected) return `Drag it or an end.${selected.front ? " The third dot marks its front." : ""}`;
-  return "Add a shape, or click one to change it.";
+  if (!shape) return "Add a shape, or click one to change it.";
+  if (shape.at_camera) return "The camera sits on this screen, so it has no place in the picture.";
+  if (shape.polygon) return "Drag it or a corner. A small dot adds a corner.";
+  return `Drag it or an end.${shape.oneSided ? " The third dot marks its front." : ""}`;
 }
 
 function drawControls() {
   const { draft } = state;
   byId("hint").textContent = hint();
+  byId("canvas").classList.toggle("drawing", draft !== null);
   byId("cancel").hidden = !draft;
-  byId("finish").hidden = !draft || !canFinish(draft);
+  byId("finish").hidden = !model.canFinish();
   byId("finish").textContent = draft?.kind === "target" ? "It is seen from both sides" : "Done";
+  byId("remove-corner").hidden = !model.canRemoveCorner();
+  byId("settings").hidden = !model.selected();
   byId("undo").disabled = !model.canUndo();
+  byId("redo").disabled = !model.canRedo();
   byId("save").disabled = !model.isChanged();
   byId("saved").textContent = model.isChanged() ? "Not saved" : savedText;
+  byId("add-screen").disabled = !state.shapes;
   for (const button of document.querySelectorAll("[data-draw]")) {
     button.setAttribute("aria-pressed", button.dataset.draw === draft?.kind);
-    button.disabled = !state.drawing || !picture;
+    button.disabled = !state.shapes || !hasPicture();
   }
 }
 
-function drawScene() {
-  drawGrid(byId("show-grid").checked ? grid.lines : []);
-  drawShapes();
-  drawGaze();
-}
-
-function drawGaze() {
-  if (picture) drawPeople(byId("show-cones").checked ? picture.people : [], picture.size);
-}
-
-function describeCalibration({ camera, trained }) {
-  const [up, down, wide] = [camera.height_m, camera.tilt_deg, camera.hfov_deg];
-  byId("calibration").textContent =
-    `Squares are ${grid.step_m} m. The camera is ${up.toFixed(1)} m up, looks down by ` +
-    `${down.toFixed(0)}° and sees ${wide.toFixed(0)}° across. ` +
-    (trained ? "" : "With no bundle yet, that is a guess, and cones show only where people walk.");
-}
-
-async function refresh() {
-  const [last, next] = [picture, await ask("picture")];
-  const geometry = (of) => JSON.stringify([of?.camera, of?.size, of?.trained]);
-  if (geometry(next) !== geometry(last)) {
-    grid = await ask("grid");
-    picture = next;
-    byId("stage").style.setProperty("--shape", next.size[0] / next.size[1]);
-    describeCalibration(next);
-    drawScene();
-    drawControls();
-  }
-  picture = next;
-  Object.assign(byId("picture"), { src: `data:image/jpeg;base64,${next.jpeg}`, hidden: false });
-  drawGaze();
-  const text = next.daemon ? "Live from the daemon" : "Preview: nothing is counted";
-  Object.assign(byId("state"), { textContent: text, className: next.daemon ? "live" : "" });
-  banner("trouble", TROUBLES[next.state] ?? "", next.daemon && next.state === "moved");
-}
-
-async function watch() {
-  for (;;) {
-    const due = sleep(FRAME_MS);
-    try {
-      if (!picture || !(byId("pause").checked || document.hidden)) await refresh();
-    } catch (error) {
-      Object.assign(byId("state"), { textContent: "No picture", className: "" });
-      banner("trouble", error.message);
-      await sleep(RETRY_MS);
-    }
-    await due;
-  }
+function keepUnsavedWork() {
+  const work = model.unsavedWork();
+  if (work) storage?.setItem(storageKey, JSON.stringify(work));
+  else storage?.removeItem(storageKey);
 }
 
 // The page stands still until the server answers, so that no edit falls between the two.
-const attempt = (action) => async () => {
-  document.activeElement.blur();
+async function attempt(action) {
+  const focused = document.activeElement;
   document.body.inert = true;
   try {
-    banner("refusal", "");
+    refuse("");
+    notify("");
     await action();
   } catch (error) {
-    banner("refusal", error.message, error.status === 409 || !state.drawing);
+    refuse(explained(error), error.status === CONFLICT || !state.shapes);
   }
   document.body.inert = false;
-};
+  if (!focused.matches("input")) focused.focus({ preventScroll: true });
+}
 
-const open = attempt(async () => {
+async function open() {
   const { drawing, camera, file } = await ask("drawing");
   Object.assign(byId("camera"), { textContent: camera, title: file });
-  savedText = "";
-  model.load(drawing);
-});
+  [savedText, storageKey] = ["", `unsaved ${camera} ${file}`];
+  model.load(drawing, model.unsavedWork() ?? JSON.parse(storage?.getItem(storageKey) ?? null));
+  if (model.isChanged()) notify("your unsaved changes are laid over the file's shapes; Undo drops them");
+}
 
-const save = attempt(async () => {
-  const { drawing, applied, warnings } = await ask("drawing", model.text());
+async function send() {
+  const { drawing, applied, warnings } = await ask("drawing", model.toSave());
   savedText = applied ? "Saved, and in use" : "Saved";
   model.load(drawing);
-  if (warnings.length) banner("refusal", `saved, but ${warnings.join("; ")}`);
-});
+  if (warnings.length) refuse(`saved, but ${warnings.join("; ")}`);
+}
 
-function draft(kind) {
-  state.draft = kind && kind !== state.draft?.kind ? { kind, points: [] } : null;
-  model.select(null);
+function save() {
+  if (document.activeElement.matches("input")) document.activeElement.blur();
+  if (model.isDrawing()) return refuse("nothing was saved: first finish the shape, or cancel it");
+  const wrong = problem(state.shapes) ?? wrongNumber();
+  if (!wrong) return attempt(send);
+  refuse(`nothing was saved: ${wrong.text}`);
+  focusField(wrong.shape, wrong.field);
+}
+
+function confirmView() {
+  if (model.isChanged()) refuse("save or undo your changes first, so that the shapes fit this view");
+  else attempt(() => ask("confirm", {}));
+}
+
+function startDraft(kind) {
+  model.startDraft(kind === state.draft?.kind ? null : kind);
+  byId("canvas").focus({ preventScroll: true });
+}
+
+// A finger's shape is named through Settings: a keyboard that sprang up would hide the picture.
+function nameNewShape(device) {
+  ignoreRepeatedClick();
+  if (device !== "finger" && !state.draft) focusField(model.selected());
+}
+
+function finish(event) {
+  model.finishDraft();
+  nameNewShape(event.pointerType === "touch" ? "finger" : "mouse");
+}
+
+function shortcut(event) {
+  const [key, control] = [event.key.toLowerCase(), event.ctrlKey || event.metaKey];
+  const isField = event.target.matches("input, select");
+  const isText = isField && !event.target.matches("[type=checkbox], select");
+  if (control && key === "s") return save;
+  if (isField && key === "enter") return () => byId("canvas").focus({ preventScroll: true });
+  if (isText) return null;
+  if (control && (key === "y" || (key === "z" && event.shiftKey))) return model.redo;
+  if (control && key === "z") return model.undo;
+  if (key === "escape") return () => model.startDraft(null);
+  if (key === "enter" && state.draft && !event.target.matches("button")) return finish;
+  if (["delete", "backspace"].includes(key) && model.selected() && !isField) {
+    return model.canRemoveCorner() ? model.removeCorner : () => remove(model.selected());
+  }
+  return null;
 }
 
 document.addEventListener("keydown", (event) => {
-  const [typing, control] = [event.target.matches("input, select"), event.ctrlKey || event.metaKey];
-  let action = null;
-  if (control && event.key === "s") action = save;
-  else if (typing) action = event.key === "Enter" && (() => event.target.blur());
-  else if (control && event.key === "z") action = model.undo;
-  else if (event.key === "Escape") action = () => draft(null);
-  else if (event.key === "Enter" && state.draft) action = finish;
-  else if (["Delete", "Backspace"].includes(event.key) && state.selected) {
-    action = () => model.remove(state.selected);
-  }
-  if (action && state.drawing) {
-    event.preventDefault();
-    action();
+  const action = state.shapes && shortcut(event);
+  if (!action) return;
+  event.preventDefault();
+  if (event.key.toLowerCase() === "z" || !event.repeat) {
+    if (event.target.matches("[type=checkbox], select")) event.target.blur(); // so that it is redrawn
+    action(event);
   }
 });
 
 const clicks = {
   save,
   finish,
-  reload: open,
+  confirm: confirmView,
   undo: model.undo,
-  cancel: () => draft(null),
-  confirm: attempt(() => ask("confirm", "{}")),
+  redo: model.redo,
+  reload: () => attempt(open),
+  cancel: () => model.startDraft(null),
+  settings() {
+    focusField(model.selected());
+    ignoreRepeatedClick();
+  },
+  "add-screen"() {
+    model.addScreen();
+    clicks.settings();
+  },
+  "remove-corner": model.removeCorner,
   "show-grid": drawScene,
   "show-cones": drawScene,
 };
 for (const [id, action] of Object.entries(clicks)) byId(id).addEventListener("click", action);
 for (const button of document.querySelectorAll("[data-draw]")) {
-  button.addEventListener("click", () => draft(button.dataset.draw));
+  button.addEventListener("click", () => startDraft(button.dataset.draw));
 }
-byId("canvas").addEventListener("drawn", askForName);
+byId("canvas").addEventListener("drawn", (event) => nameNewShape(event.detail));
+byId("stage").addEventListener("pictured", drawControls);
 window.addEventListener("beforeunload", (event) => model.isChanged() && event.preventDefault());
-new ResizeObserver(drawScene).observe(byId("stage"));
-state.listeners.push(drawShapes, drawPanel, drawControls);
+new ResizeObserver(() => [drawScene(), drawShapes()]).observe(byId("stage"));
+state.listeners.push(drawShapes, drawPanel, drawControls, keepUnsavedWork);
 drawControls();
-open().then(watch);
+attempt(open).then(watch);

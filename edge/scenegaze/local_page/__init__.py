@@ -1,0 +1,1 @@
+"""What the pages of `setup` and `audit` share: their server, their look and some scripts."""
