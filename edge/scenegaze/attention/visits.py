@@ -11,6 +11,10 @@ _PATH_POINTS = 16
 _FIRST_STRIDE_S = 0.5
 
 
+def _hundredths(value: float) -> float:
+    return round(100 * value) / 100  # half the time of round(value, 2)
+
+
 class Visitor:
     """One track. The tracker, which knows clothing as well as places, links up a person who was
     hidden; joining tracks here, by place alone, would hand one person's look to another."""
@@ -72,6 +76,6 @@ class Visitor:
     def path(self) -> list[PathPoint]:
         ends = [self.first_t, *(point[0] for point in self._path[1:]), self.last_t]
         return [
-            (round(x, 2), round(y, 2), round(ends[i + 1] - ends[i], 2), heading_deg)
+            (_hundredths(x), _hundredths(y), _hundredths(ends[i + 1] - ends[i]), heading_deg)
             for i, (_, x, y, heading_deg) in enumerate(self._path)
         ]
