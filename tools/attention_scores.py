@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import structs
 
-from scenegaze.attention.counter import AttentionCounter
+from scenegaze.attention.counter import GONE_S, AttentionCounter
 from scenegaze.base.clock import Clock
 from scenegaze.config.schema import Config
 from scenegaze.geometry.angles import BIN_CENTRES_DEG, wrap_deg
@@ -19,8 +19,10 @@ from scenegaze_trainer.simulate import Truth
 _WALK_SD_DEG = 15.0
 
 
-def events_of(results: Iterable[FrameResult], config: Config, origin: float = 0.0) -> list[Event]:
-    counter = AttentionCounter(config, Clock(origin, True))
+def events_of(
+    results: Iterable[FrameResult], config: Config, origin: float = 0.0, gone_s: float = GONE_S
+) -> list[Event]:
+    counter = AttentionCounter(config, Clock(origin, True), gone_s)
     return [event for result in results for event in counter.update(result)] + counter.close()
 
 

@@ -20,6 +20,7 @@ from scenegaze.vision.tracker import KEEP_S
 WINDOW = target("window", (-1, 12), (1, 12))
 CONFIG = Config(target=(WINDOW,), timezone="Europe/London")
 LOOKS, AWAY = Someone(1, 0, 9, 180), Someone(1, 0, 9, 90)
+SOON_S = 3  # so that each of `passing` is counted before the next one comes
 
 
 def passing(count, first=0):
@@ -34,7 +35,7 @@ def unix(text):
 
 
 def test_a_summary_adds_up_the_visits_in_its_interval():
-    events = events_of(play((1,), *passing(16)), CONFIG, origin=unix("2025-05-01T10:00:20Z"))
+    events = events_of(play((1,), *passing(16)), CONFIG, unix("2025-05-01T10:00:20Z"), SOON_S)
     summaries = of(Summary, events, target="window")
     assert [s.time[11:] for s in summaries[:3]] == [
         "10:00:20.000Z",
@@ -78,7 +79,7 @@ def test_visits_need_no_target_and_flickers_are_not_visits():
 
 def test_a_night_changes_the_impressions_but_not_the_conversion():
     day, night = play(*passing(24)), play(*passing(24, 24), start=240, judged=False)
-    events = events_of([*day, *night], CONFIG)
+    events = events_of([*day, *night], CONFIG, gone_s=SOON_S)
     assert [total(events, k) for k in ("impressions", "judged", "watchers")] == [48, 24, 6]
     assert {(s.conversion, s.judged_s) for s in of(Summary, events) if s.t >= 240} == {(None, 0)}
     assert max(look.t for look in of(Look, events)) < 240
@@ -155,7 +156,7 @@ def test_a_clock_step_moves_labels_and_nothing_else(step_s):
 )
 def test_midnight_and_daylight_saving_split_the_totals_at_the_hour(zone_name, start, hours):
     config = Config(target=(WINDOW,), timezone=zone_name, attention=AttentionConfig(summary_s=900))
-    events = events_of(play(*passing(120), fps=2), config, unix(start))
+    events = events_of(play(*passing(120), fps=2), config, unix(start), SOON_S)
     counts = Counter()
     for s in of(Summary, events, target="window"):
         local = datetime.fromtimestamp(unix(s.time), ZoneInfo(s.timezone))

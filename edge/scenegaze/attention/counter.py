@@ -20,7 +20,7 @@ from scenegaze.vision.tracker import KEEP_S
 
 log = logging.getLogger(__name__)
 
-GONE_S = KEEP_S + 0.5  # by then the tracker has given the id up, so the visit ends
+GONE_S = KEEP_S + 0.5  # by then the tracker has given the id up
 _LOST_S = 1.05  # someone who has not been seen for this long is no longer looking
 _GAP_S = 2.1  # frames that are further apart than the slowest camera's have downtime between
 _EVERY_S = 0.095  # heads do not turn so fast that every frame of a fast camera is needed
@@ -39,8 +39,9 @@ def _timezone(config: Config) -> str:
 class AttentionCounter:
     """Durations come from the frames' steady `t`. The clock only labels events and intervals."""
 
-    def __init__(self, config: Config, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, config: Config, clock: Clock, gone_s: float = GONE_S) -> None:
+        """A visit ends once its person has not been seen for `gone_s`."""
+        self._clock, self._gone_s = clock, gone_s
         self._visitors: dict[int, Visitor] = {}
         self._interval: Interval | None = None
         self._targets: Targets | None = None
@@ -207,7 +208,7 @@ class AttentionCounter:
     def _end_absent(self, t: float) -> list[Event]:
         """Ends the looks, and later the visits, of those who are no longer seen at `t`."""
         events: list[Event] = []
-        lost_t, gone_t = t - _LOST_S, t - GONE_S
+        lost_t, gone_t = t - _LOST_S, t - self._gone_s
         ending = [
             (visitor.last_t, id)
             for id, visitor in self._visitors.items()
