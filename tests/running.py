@@ -11,8 +11,8 @@ import cv2
 
 from builders import argv, free_port, wait_for
 from scenegaze.config import paths
-from scenegaze.config.schema import load_config
 from scenegaze.daemon.control import Control
+from scenegaze.daemon.last_good import config_in_use
 from scenegaze.sources.video import VideoFile
 
 
@@ -72,7 +72,7 @@ class Daemon:
 
     def __init__(self, config, *flags, **options):
         self.records, self.said = [], []
-        self.control = Control(paths.control_path(load_config(config, {}), config))
+        self.control = Control(paths.control_path(config_in_use(config), config))
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen(argv("run", "--config", config, *flags), **pipes, **options)
         self._readers = [

@@ -10,18 +10,19 @@ import mmap
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from scenegaze.base.clock import Clock
 from scenegaze.config.schema import parse_config
 from scenegaze.daemon.loop import Loop
+from scenegaze.daemon.publisher import Publisher
 from scenegaze.pipeline.frame_result import FrameResult
 from scenegaze.pipeline.loading import load_models
+from scenegaze.sinks.fanout import Sinks
+from scenegaze.sources.source import Frame
 from scenegaze_trainer.simulate import Street
 
 FPS, LOOP_S, SIZE = 3, 120, (480, 270)
@@ -37,18 +38,21 @@ target = [{name = "books", ground = [[0.52, 0.36], [0.66, 0.35]]}]
 
 
 class Replay:
-    """A stored source whose frames loop."""
+    """As much of a stored source as the loop needs. Its frames loop."""
+
+    live, decode_s = False, 0.0
 
     def __init__(self, seconds: float) -> None:
         street = Street(3, LOOP_S, fps=FPS)
-        self._clip = [cv2.resize(frame, SIZE) for frame, _ in street.frames()]
+        clip = [cv2.resize(frame, SIZE) for frame, _ in street.frames()]
         self.frames = int(seconds * FPS)
+        self._rest = ((k / FPS, clip[k % len(clip)]) for k in range(self.frames))
 
-    def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
-        return ((k / FPS, self._clip[k % len(self._clip)]) for k in range(self.frames))
+    def read(self, wait_s: float) -> Frame | None:
+        return next(self._rest, None)
 
     def close(self) -> None:
-        self._clip.clear()
+        self._rest.close()
 
 
 def resident_mb() -> float:
@@ -72,7 +76,9 @@ def soak(bundle: Path, hours: float) -> tuple[list[float], Counter[str]]:
     with tempfile.TemporaryDirectory() as folder:
         config = parse_config(CONFIG, Path(folder, "soak.toml"), {"bundle": str(bundle)})
         source = Replay(WARM_S + 3600 * hours + 2)
-        with closing(Loop(load_models(config), source, Clock(1.8e9, True), False)) as loop:
+        publisher = Publisher(Sinks(config, live=False), Clock(1.8e9, True), "soak")
+        loop = Loop(load_models(config), source, publisher)
+        with closing(publisher.sinks), closing(loop):
             loop.add_consumer(note)
             loop.run(lambda: False)
     return memory, seen

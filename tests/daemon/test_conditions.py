@@ -11,6 +11,7 @@ from running import Daemon, HttpCamera, frames_of
 from scenegaze.formats import recording
 from scenegaze.geometry.boxes import NO_BOXES
 from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
+from scenegaze.view.aim import Aim
 from scenegaze.view.monitor import ViewMonitor
 from scenegaze.vision.detector import Detections
 from streams import fill, small_disk
@@ -70,7 +71,7 @@ def same(frame):
 
 
 def elsewhere(frame):
-    return frame[::-1].copy()
+    return frame[::-1].copy()  # mirrored, so that no turn gives the view back
 
 
 class Nobody:
@@ -87,14 +88,14 @@ def footage(request, shared):
 
 
 def watched(footage, *changes, path=None):
-    """The watch after 15 s of the footage under each change in turn."""
-    tracking, watch = TrackingStage(TrackingSettings(Nobody())), ViewMonitor(path)
-    watch.use(None)
+    """The monitor after 15 s of the footage under each change in turn."""
+    tracking, monitor = TrackingStage(TrackingSettings(Nobody())), ViewMonitor(path)
+    monitor.use(None)
     for k in range(30 * len(changes)):
-        for seen in tracking.push(k / 2, changes[k // 30](footage[k % len(footage)])):
-            if seen.sample:
-                watch.update(seen.sample, seen.box, "door")
-    return watch
+        for tracked in tracking.push(k / 2, changes[k // 30](footage[k % len(footage)])):
+            if tracked.sample:
+                monitor.update(tracked.sample, tracked.box, "door")
+    return monitor
 
 
 @pytest.mark.parametrize(
@@ -102,58 +103,58 @@ def watched(footage, *changes, path=None):
 )
 def test_a_knock_lasts_over_a_restart_until_it_is_confirmed(footage, knock, tmp_path):
     path = tmp_path / "view"
-    assert watched(footage, same, knock, same, path=path).condition == "moved"
-    watch = watched(footage, knock, path=path)
-    assert watch.condition == "moved"
-    watch.confirm()
-    assert watch.condition == watched(footage, knock, path=path).condition == "ok"
+    assert watched(footage, same, knock, same, path=path).aim.has_moved
+    monitor = watched(footage, knock, path=path)
+    assert monitor.aim.has_moved
+    monitor.confirm()
+    assert monitor.aim is watched(footage, knock, path=path).aim is Aim.IN_PLACE
 
 
 @pytest.mark.parametrize("change", [new_display, lights_off, infrared, turned(0.005)])
 def test_a_display_the_lights_or_a_sway_is_no_move(footage, change, tmp_path):
-    assert watched(footage, same, change, change, same).condition == "ok"
+    assert watched(footage, same, change, change, same).aim is Aim.IN_PLACE
     watched(footage, same, path=tmp_path / "view")
-    assert watched(footage, change, path=tmp_path / "view").condition == "ok"
+    assert watched(footage, change, path=tmp_path / "view").aim is Aim.IN_PLACE
 
 
 def test_a_knock_while_switched_off_is_noticed(footage, tmp_path):
     watched(footage, same, path=tmp_path / "view")
-    assert watched(footage, turned(0.06), path=tmp_path / "view").condition == "moved"
+    assert watched(footage, turned(0.06), path=tmp_path / "view").aim.has_moved
 
 
 def test_a_knock_is_remembered_on_a_full_disk(footage, tmp_path):
     with small_disk(tmp_path, 1) as disk:
         watched(footage, same, path=disk / "view")
         fill(disk)
-        assert watched(footage, same, turned(0.03), path=disk / "view").condition == "moved"
-        assert watched(footage, turned(0.03), path=disk / "view").condition == "moved"
+        assert watched(footage, same, turned(0.03), path=disk / "view").aim.has_moved
+        assert watched(footage, turned(0.03), path=disk / "view").aim.has_moved
 
 
 def test_a_blocked_view_recovers_by_itself(footage):
-    assert watched(footage, same, elsewhere).condition == "moved"
-    assert watched(footage, same, elsewhere, same).condition == "ok"
+    assert watched(footage, same, elsewhere).aim is Aim.BLOCKED
+    assert watched(footage, same, elsewhere, same).aim is Aim.IN_PLACE
 
 
 def test_a_van_that_parks_and_rolls_on_is_no_knock_but_a_knock_beside_it_is(footage):
-    assert watched(footage, same, van(0), van(16), same).condition == "ok"
-    assert watched(footage, same, van(0), same, turned(0.03), same).condition == "moved"
+    assert watched(footage, same, van(0), van(16), same).aim is Aim.IN_PLACE
+    assert watched(footage, same, van(0), same, turned(0.03), same).aim.has_moved
 
 
 def test_a_storm_is_no_knock_but_a_knock_in_it_is(footage):
     sways = itertools.cycle([0.03] * 3 + [0] * 3 + [-0.03] * 12 + [0] * 4 + [0.04] * 8)
     storm, knock = lambda frame: turned(next(sways))(frame), turned(0.03)
-    assert watched(footage, same, storm, storm, same).condition == "ok"
-    assert watched(footage, same, storm, knock, knock, knock).condition == "moved"
+    assert watched(footage, same, storm, storm, same).aim is Aim.IN_PLACE
+    assert watched(footage, same, storm, knock, knock, knock).aim.has_moved
 
 
 def test_a_camera_that_was_set_up_at_night_knows_its_view_by_day(footage, tmp_path):
-    assert watched(footage, floodlit, same, path=tmp_path / "view").condition == "ok"
-    assert watched(footage, turned(0.06), path=tmp_path / "view").condition == "moved"
+    assert watched(footage, floodlit, same, path=tmp_path / "view").aim is Aim.IN_PLACE
+    assert watched(footage, turned(0.06), path=tmp_path / "view").aim.has_moved
 
 
 def test_a_restart_under_the_night_lights_is_no_move(footage, tmp_path):
     watched(footage, same, path=tmp_path / "view")
-    assert watched(footage, night_lights, path=tmp_path / "view").condition == "ok"
+    assert watched(footage, night_lights, path=tmp_path / "view").aim is Aim.IN_PLACE
 
 
 def people(records, start_s, end_s):
@@ -195,9 +196,7 @@ def test_a_night_can_be_asked_about_restarted_in_and_read_back(street, tmp_path)
             daemon.reaches("grey")
             assert daemon.until(lambda: daemon.control.status().view).grey is True
             daemon.until((tmp_path / "state/view").exists)
-    watch = ViewMonitor(tmp_path / "state/view")
-    watch.use(None)
-    assert watch.settled and watch.condition == "ok"
+    assert ViewMonitor(tmp_path / "state/view").aim is Aim.IN_PLACE
 
 
 @pytest.mark.usefixtures("patient")

@@ -1,5 +1,4 @@
 import json
-import logging
 import os
 import re
 import shutil
@@ -7,15 +6,15 @@ import socket
 import subprocess
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 
-from builders import argv, command, needs, output, refusal, wait_for, write_video
+from builders import argv, command, needs, output, refusal, unavailable, wait_for, write_video
 from running import Daemon, HttpCamera, frames_of
 from scenegaze import Bundle
-from scenegaze.base import logs
-from scenegaze.base.clock import Clock
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.config.schema import Config, load_config
 from scenegaze.config.vision import RecordConfig
@@ -56,9 +55,12 @@ def test_a_changed_config_applies_and_a_bad_one_changes_nothing(camera, street, 
         assert daemon.fresh_frame()["bundle"] == Bundle.load(street / "street.gaze").id
         picture = daemon.control.picture()
         assert picture.size == (640, 360) and picture.jpeg.startswith(b"\xff\xd8")
+        visit = daemon.until(lambda: daemon.of("visit"))[0]
+        assert daemon.control.visits()[0].id == visit["id"]
         assert daemon.stop() == 0
     last = daemon.of("summary")[-1]
-    assert (last["site"], last["run"]) == ("north", first.run)
+    assert (last["site"], last["run"], last["footage"]) == ("north", first.run, None)
+    assert daemon.of("summary")[0]["bundle"] is None and last["bundle"]
     assert last["config_revision"] != first.config_revision
     assert [r["frame"] for r in daemon.of("frame")] == list(range(len(daemon.of("frame"))))
 
@@ -84,7 +86,7 @@ def test_a_bundle_that_is_pushed_while_the_daemon_starts_is_taken_up(
         shutil.copy(street / "street.gaze", tmp_path / "state/bundle.gaze")
         return loaded
 
-    monkeypatch.setattr(service, "load_first_kit", slow_load)
+    monkeypatch.setattr(service, "load_first_models", slow_load)
     (config := tmp_path / "a.toml").write_text(f"source = '{camera.url}'\nstdout = false\n{STATE}")
     deadline = time.monotonic() + 60
     with service.started(lambda: load_config(config, {}), config) as loop:
@@ -172,7 +174,9 @@ def test_old_crops_go_only_under_a_retention_period(street, tmp_path):
     command("inspect", fresh.parent)
 
 
-def test_recording_outlasts_a_deleted_file_and_an_unforeseen_error(camera, tmp_path, monkeypatch):
+def test_recording_outlasts_a_deleted_file_and_an_unforeseen_error(
+    camera, tmp_path, monkeypatch, caplog
+):
     monkeypatch.setattr("scenegaze.daemon.recorder._CHECK_S", 0)
     config = Config(state_dir=str(tmp_path), record=RecordConfig(True), detector="motion")
     tracking = TrackingStage(TrackingSettings(open_detector(config), 0, recording.PATCH_SIDE))
@@ -181,15 +185,20 @@ def test_recording_outlasts_a_deleted_file_and_an_unforeseen_error(camera, tmp_p
     )
     (tmp_path / "state").mkdir()
     recorder = BoardRecorder(tmp_path / "state/recording", config, "motion", live=False)
-    for seen in tracked_frames[:50]:
-        recorder.add(seen)
+    for tracked in tracked_frames[:50]:
+        recorder.add(tracked)
     wait_for(lambda: recorded(tmp_path))[0].unlink()
-    for seen in tracked_frames[50:]:
-        recorder.add(seen)
+    for tracked in tracked_frames[50:]:
+        recorder.add(tracked)
     assert wait_for(lambda: recorded(tmp_path))
-    for _ in range(3 * recorder._WAITING):
-        recorder.add("no sighting")
+    recorder.add("not a tracked frame")
+    wait_for(lambda: "recording has stopped" in caplog.text)
+    files = recorded(tmp_path)
+    for tracked in tracked_frames:
+        recorder.add(tracked)
+    wait_for(lambda: set(recorded(tmp_path)) - set(files))
     recorder.close()
+    assert recorder.state == "on"
 
 
 def test_a_default_run_opens_no_connection_and_writes_no_file(shared, street, tmp_path):
@@ -210,31 +219,43 @@ def test_start_time_dates_a_files_events(street, tmp_path):
     for text in ("2027-07-01 09:30", "2027-07-01T07:30:00Z"):
         last = output(street / "short.mp4", "--config", config, "--start-time", text)[-1]
         assert (last["time"], last["clock_synced"]) == ("2027-07-01T07:30:00.000Z", True)
-    assert "not a time" in refusal("run", street / "short.mp4", "--start-time", "1/7/2027")
+    for text, cause in [
+        ("1/7/2027", "not a time"),
+        ("0001-01-01T00:00+14:00", "out of range"),
+        ("9999-12-31T23:59:59", "out of range"),
+        ("2027-10-31 02:30", "twice or never"),
+    ]:
+        assert cause in refusal(
+            "run", street / "short.mp4", "--config", config, "--start-time", text
+        )
 
 
-def test_the_clock_follows_a_step_and_durations_do_not(monkeypatch):
-    clock, now = Clock(0, False), time.time()
-    for t, step in [(1, 0), (2, 3600), (3, -86400)]:
-        monkeypatch.setattr(time, "time", lambda t=t, step=step: now + t + step)
-        clock.follow_system(t)
-        assert clock.unix(t + 5) == pytest.approx(now + t + 5 + step, abs=1e-3)
+def test_the_events_of_a_copy_name_the_same_footage(camera, tmp_path):
+    write_video(tmp_path / "a.mp4", camera.frames[:3])
+    write_video(tmp_path / "other.mp4", camera.frames[3:6])
+    shutil.copy(tmp_path / "a.mp4", tmp_path / "copy.mp4")
+    a, copy, other = (output(tmp_path / f"{n}.mp4")[-1]["footage"] for n in ("a", "copy", "other"))
+    assert a == copy != other
 
 
-def test_a_warning_that_repeats_is_rationed(capsys):
-    log = logging.Logger("rationed")
-    log.addHandler(logs.handler())
-    for k in range(1000):
-        log.warning("lost again, %d", k)
-    log.warning("something else")
-    said = capsys.readouterr().err.splitlines()
-    assert 10 < len(said) < 40 and "something else" in said[-1]
-
-
-def test_the_detectors_threads_rest_between_frames(shared, tmp_path):
+def test_the_detectors_threads_rest_between_frames(shared):
+    if not Path("/proc/self/schedstat").exists():
+        unavailable("needs Linux's count of each thread's processor time")
+    before = set(Path("/proc/self/task").iterdir())
     detector = open_detector(Config(model_dir=str(shared / "models"), threads=2))
-    options = detector._network._session.get_session_options()
-    assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+    workers = set(Path("/proc/self/task").iterdir()) - before
+
+    def used_ns():
+        return sum(int((worker / "schedstat").read_text().split()[0]) for worker in workers)
+
+    start, resting_ns = used_ns(), 0
+    for _ in range(10):
+        detector.find_people(np.zeros((192, 256, 3), np.uint8))
+        time.sleep(0.01)
+        resting_ns -= used_ns()
+        time.sleep(0.1)
+        resting_ns += used_ns()
+    assert workers and resting_ns <= 0.2 * (used_ns() - start)
 
 
 def test_a_file_is_refused_with_a_target_in_the_sky(street, tmp_path):

@@ -6,14 +6,31 @@ import time
 from datetime import datetime, timezone
 
 _DRIFT_S, _ASK_S = 0.1, 10.0
-_TIME_ERROR = 5  # adjtimex's answer while nothing disciplines the clock
+_UNSYNCED_US = 16_000_000  # the kernel's bound on its error while nothing has set the clock
+
+
+class _Timex(ctypes.Structure):
+    """The start of `struct timex` in adjtimex(2), and room for the rest."""
+
+    _fields_ = (
+        ("modes", ctypes.c_uint),
+        ("offset", ctypes.c_long),
+        ("freq", ctypes.c_long),
+        ("maxerror", ctypes.c_long),
+        ("rest", ctypes.c_char * 512),
+    )
 
 
 def is_synced() -> bool:
-    """Whether NTP or the like has set the system's clock. Only Linux is asked."""
+    """Whether NTP or the like has set the system's clock. Only Linux is asked.
+
+    This is `timedatectl`'s test. It ignores the flag STA_UNSYNC, which may be left set so that
+    the kernel does not write to the hardware clock.
+    """
     if sys.platform != "linux":
         return False
-    return 0 <= ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR
+    state = _Timex()
+    return ctypes.CDLL(None).adjtimex(ctypes.byref(state)) >= 0 and state.maxerror < _UNSYNCED_US
 
 
 def utc_text(unix_s: float) -> str:

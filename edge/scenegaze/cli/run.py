@@ -1,6 +1,5 @@
 """The `run` command."""
 
-import math
 import os
 import sys
 from argparse import Namespace
@@ -15,6 +14,7 @@ from scenegaze.cli.flags import AddCommand, add_lag_flag, add_source_flags
 from scenegaze.config.schema import Config, load_config
 
 _OVERLAY_FPS = 15.0  # for a camera whose rate the config does not give
+_YEARS = range(1971, 2200)
 
 
 def register(add: AddCommand) -> None:
@@ -33,15 +33,21 @@ def _start_time(text: str | None) -> datetime | None:
     if text is None:
         return None
     try:
-        return datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
+        parsed = datetime.fromisoformat(text.strip().upper().replace("Z", "+00:00"))
     except ValueError:
         raise ScenegazeError(
             f"--start-time {text!r} is not a time; write it like 2027-03-01T09:30:00+01:00"
         ) from None
+    require(
+        parsed.year in _YEARS,
+        f"--start-time {text!r} is out of range; give a year from {_YEARS[0]} to {_YEARS[-1]}",
+    )
+    return parsed
 
 
 def _run(args: Namespace) -> None:
     """Stream where each person is looking, and who looked at what."""
+    from scenegaze.daemon import last_good
     from scenegaze.daemon.service import started
     from scenegaze.sinks.overlay_video import OverlayVideo
     from scenegaze.sources.reading import stop_on_signals
@@ -51,7 +57,8 @@ def _run(args: Namespace) -> None:
     read: Callable[[], Config] = partial(load_config, args.config, vars(args))
     if args.config and not args.config.is_file():  # a pipe can be read only once
         read = cache(read)
-    with started(read, args.config, start_time, args.new_view) as loop, ExitStack() as stack:
+    spare = partial(last_good.load, args.config, vars(args)) if args.config else lambda: None
+    with started(read, args.config, start_time, args.new_view, spare) as loop, ExitStack() as stack:
         if args.overlay:
             source = Path(loop.config.source or "")
             require(
@@ -59,6 +66,7 @@ def _run(args: Namespace) -> None:
                 f"{args.overlay} is the source; give the overlay another name",
             )
             video = stack.enter_context(OverlayVideo(args.overlay, loop.source.fps or _OVERLAY_FPS))
-            loop.pictures_until = math.inf
-            loop.viewers.append(lambda m: video.write(m, loop.config, loop.counter.looking))
+            loop.add_consumer(
+                lambda result: video.write(result, loop.config, loop.counter.looking), pictures=True
+            )
         loop.run(stopped)

@@ -8,6 +8,7 @@ from pathlib import Path
 from scenegaze.config.schema import Config
 
 CONFIG_FOLDER = "/etc/scenegaze"
+STATE_FOLDER = "/var/lib/scenegaze"  # the installer makes a state_dir in it for each config
 CONFIG_HELP = (
     f"a camera's config, or a folder of them (default $SCENEGAZE_CONFIG, or {CONFIG_FOLDER})"
 )

@@ -21,11 +21,10 @@ from scenegaze.config.paths import is_shared
 from scenegaze.daemon.status import Status
 from scenegaze.geometry.camera import Camera
 from scenegaze.pipeline.frame_result import FrameResult
-from scenegaze.records import Condition, Frame
+from scenegaze.records import Condition, Frame, Visit
 
 T = TypeVar("T")
 
-_TIMEOUT_S = 60.0
 _LONGEST_ADDRESS = 100
 _PICTURE_PX = 1280
 
@@ -72,8 +71,8 @@ def _address(path: Path) -> Iterator[str]:
 class Control:
     """The asking side. Every method raises NotRunningError if no daemon is there."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, timeout_s: float = 60.0) -> None:
+        self._path, self._timeout_s = path, timeout_s
 
     def status(self) -> Status:
         return self._ask("status", Status)
@@ -90,9 +89,13 @@ class Control:
     def picture(self) -> Picture:
         return self._ask("picture", Picture)
 
+    def visits(self) -> list[Visit]:
+        """The latest few hundred, oldest first, with the ids and times of `picture`'s records."""
+        return self._ask("visits", list[Visit])
+
     def _ask(self, request: str, kind: type[T]) -> T:
         with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(_TIMEOUT_S)
+            connection.settimeout(self._timeout_s)
             try:
                 with _address(self._path) as address:
                     connection.connect(address)

@@ -92,11 +92,8 @@ def _answer(path: str, status: Status, max_age_s: float) -> tuple[HTTPStatus, st
 
 
 @contextmanager
-def serve(settings: MetricsConfig | None, status: Callable[[], Status]) -> Iterator[None]:
-    """Answers each request on a thread of its own. With no settings it does nothing."""
-    if settings is None:
-        yield
-        return
+def serve(settings: MetricsConfig, status: Callable[[], Status]) -> Iterator[None]:
+    """Answers each request on a thread of its own."""
     max_age_s = settings.max_frame_age_s
 
     class Handler(BaseHTTPRequestHandler):

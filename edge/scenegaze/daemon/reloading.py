@@ -11,14 +11,15 @@ from scenegaze.base.errors import ScenegazeError, describe_error, require
 from scenegaze.config import paths
 from scenegaze.config.address import is_live
 from scenegaze.config.schema import Config
+from scenegaze.daemon import last_good
 from scenegaze.daemon.loop import Loop
-from scenegaze.pipeline.loading import load_models
+from scenegaze.pipeline.loading import DETECTOR_KEYS, load_models
 from scenegaze.sources.opening import connector
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.5
-_LOADED = ("bundle", "camera_name", "detector", "onnx", "model_dir", "threads")
+_MODEL_KEYS = "bundle", "camera_name", *DETECTOR_KEYS
 
 Stamps = dict[Path, tuple[int, ...] | None]
 
@@ -40,15 +41,23 @@ def named_files(config: Config) -> tuple[Path | None, ...]:
 
 
 class Reloader:
-    """Whatever is refused changes nothing, and stays in `problems` until it is mended."""
+    """Whatever is refused changes nothing, and stays in `problems` until it is mended.
+
+    `read` gives the config, which is at `path` if in a file. `applied` are the stamps of the files
+    that the loop was started with, and `problems` any that it was started despite.
+    """
 
     def __init__(
-        self, loop: Loop, read: Callable[[], Config], new_view: bool, applied: Stamps
+        self,
+        loop: Loop,
+        read: Callable[[], Config],
+        path: Path | None,
+        applied: Stamps,
+        problems: dict[str, str],
     ) -> None:
-        self._loop, self._read, self._new_view, self._applied = loop, read, new_view, applied
+        self._loop, self._read, self._path, self._applied = loop, read, path, applied
         self._lock = threading.Lock()
-        first = loop.pipeline.loaded.problem
-        self.problems = {"bundle": first} if first else {}
+        self.problems = problems
 
     def watch(self, ended: threading.Event) -> None:
         """Waits for a file to lie still, as an editor may write it in parts."""
@@ -73,28 +82,36 @@ class Reloader:
             except Exception as error:  # no edit may end the watch
                 config, problems["config"] = loop.config, describe_error(error)
             try:
-                loaded = load_models(config, self._new_view, last)
+                loaded = load_models(config, loop.new_view, last)
                 loop.call(lambda: loop.pipeline.camera_state.require_fit(loaded))
             except Exception as error:
-                loaded_alike = not config.differs(last.config, *_LOADED)
+                loaded_alike = not config.differs(last.config, *_MODEL_KEYS)
                 loaded = replace(last, config=config) if loaded_alike else last
                 problems["bundle" if loaded_alike else "config"] = describe_error(error)
             try:
                 if "config" not in problems or loaded.bundle_id != last.bundle_id:
                     loop.call(lambda: loop.swap(loaded))
-            except (ScenegazeError, OSError) as error:
+            except Exception as error:
                 problems["config"] = describe_error(error)
             self.problems = problems
+            self.keep_if_good()
             for part, problem in problems.items():
                 log.warning("%s; the last good %s stays in use", problem, part)
             require(not problems, "; ".join(problems.values()))
+
+    def keep_if_good(self) -> None:
+        """Saves a camera's config, if it is the one that is running, for `last_good`."""
+        path, config = self._path, self._loop.config
+        if path and path.is_file() and self._loop.source.live and "config" not in self.problems:
+            last_good.keep(path, config, lambda: _stamp(path) == self._applied[path])
 
     def _require_allowed(self, new: Config) -> None:
         old = self._loop.config
         for key in ("state_dir", "metrics"):
             require(getattr(old, key) == getattr(new, key), f"a new '{key}' needs a restart")
-        if self._loop.live:
+        if self._loop.source.live:
             require(is_live(new.source or ""), "'source' must stay a camera until a restart")
             connector(new)
         else:
-            require((old.source, old.fps) == (new.source, new.fps), "a new file needs a restart")
+            changed = old.differs(new, "source", "fps", "picture")
+            require(not changed, "a new file, 'fps' or [picture] needs a restart")

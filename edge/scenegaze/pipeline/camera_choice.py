@@ -10,52 +10,68 @@ from scenegaze.pipeline.tracked_frame import TrackedFrame
 
 log = logging.getLogger(__name__)
 
+_TRACKS_TO_ACQUIT = 30  # more than a fit needs before it will refuse a view
+
 
 class CameraChoice:
-    """A view that cannot be calibrated raises if `strict`, and otherwise sets `problem`."""
+    """`problem` is why the view cannot be calibrated. If the people in it are the cause, the fit
+    starts again with later ones, and the problem ends once enough of those fit."""
 
-    def __init__(self, strict: bool) -> None:
-        self._strict, self.problem = strict, ""
-        self._config: CameraConfig | None = None
-        self._trained: Calibration | None = None
+    def __init__(self, config: CameraConfig, trained: Calibration | None) -> None:
+        self._config, self._trained = config, trained
         self._size: tuple[int, int] | None = None
+        self._given: dict[str, float] = {}
         self._fixed: Camera | None = None
-        self._chosen = False
+        self._config_problem = self._fit_problem = ""
+        self._retried_tracks: set[int] = set()
+
+    @property
+    def problem(self) -> str:
+        return self._config_problem or self._fit_problem
 
     def use(self, config: CameraConfig, trained: Calibration | None) -> None:
+        """What has been fitted is kept, unless the config's camera has changed."""
         if config != self._config:
             self._size = None
-        self._config, self._trained, self._chosen = config, trained, False
+        self._config, self._trained = config, trained
+        if self._size:
+            self._choose()
 
-    def _choose(self, size: tuple[int, int]) -> None:
-        assert self._config
-        self._chosen, self._fixed, self.problem, given = True, None, "", {}
-        try:
-            given = self._config.given(size)
-        except ScenegazeError as error:
-            self._refuse(error)
-        if size != self._size:
-            self._size, self._live = size, LiveCalibration(size, given)
-        if self._trained and self._trained.agrees_with(given):
-            self._fixed = self._trained.camera
-        elif self._trained:
-            log.warning(
-                "[camera] differs from the bundle's calibration (%s), and is used", self._trained
-            )
-
-    def _refuse(self, error: ScenegazeError) -> None:
-        if self._strict:
-            raise error
-        self.problem = str(error)
-
-    def camera(self, seen: TrackedFrame, learn: bool) -> Camera:
-        if not self._chosen or seen.size != self._size:
-            self._choose(seen.size)
+    def camera(self, tracked: TrackedFrame, learn: bool) -> Camera:
+        if tracked.size != self._size:
+            self._start(tracked.size)
         if self._fixed:
             return self._fixed
-        if learn and self._live.wants(seen.t):
-            try:
-                self._live.see(seen.t, seen.samples())
-            except ScenegazeError as error:
-                self._refuse(error)
+        if learn and self._live.wants(tracked.t):
+            self._learn(tracked)
         return self._live.camera
+
+    def _start(self, size: tuple[int, int]) -> None:
+        self._size, self._config_problem, self._fit_problem = size, "", ""
+        try:
+            self._given = self._config.given(size)
+        except ScenegazeError as error:
+            self._given, self._config_problem = {}, str(error)
+        self._live = LiveCalibration(size, self._given)
+        self._choose()
+
+    def _choose(self) -> None:
+        trained, self._fixed = self._trained, None
+        if trained and trained.agrees_with(self._given):
+            self._fixed, self._fit_problem = trained.camera, ""
+        elif trained:
+            log.warning("[camera] differs from the bundle's calibration (%s), and is used", trained)
+
+    def _learn(self, tracked: TrackedFrame) -> None:
+        before, samples = self._live.camera, tracked.samples()
+        try:
+            self._live.see(tracked.t, samples)
+        except ScenegazeError as error:
+            self._fit_problem, self._retried_tracks = str(error), set()
+            self._live = LiveCalibration(tracked.size, self._given)
+            return
+        if self._fit_problem:
+            self._retried_tracks.update(samples.moving(tracked.size).track.tolist())
+            refitted = self._live.camera is not before
+            if refitted and len(self._retried_tracks) >= _TRACKS_TO_ACQUIT:
+                self._fit_problem = ""

@@ -4,7 +4,7 @@ The fingerprint is the prevailing direction of the background's edges in 16x12 c
 depend on brightness, and a cell is far too coarse to show a person.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -17,11 +17,15 @@ from scenegaze.vision.background import Background
 
 GRID = (12, 16)
 SAME_VIEW = 0.55  # the least similarity of two fingerprints of one view
-_REACH = 4  # in cells
+_REACH = 4  # in cells: the largest shift that is looked for
 _CELL_PX = 10
 _FAINT = 0.02  # in log-brightness a pixel; weaker edges are as likely to be noise
 _MIN_CELLS = 12
 _DARK = 16  # grey levels below this are mostly sensor noise
+# On the fingerprint's scale, on which 127 is a cell whose edges all run one way.
+_CLEAR_CELL, _COMPARABLE_CELL, _EQUAL_WITHIN = 30, 25, 15
+_COMMON_SHARE = 0.8  # of the mean direction, which is taken out before views are compared
+_SHAPE_TOLERANCE = 0.02  # in width over height
 
 
 def fingerprint(background: Background) -> np.ndarray:
@@ -44,14 +48,14 @@ def fingerprint(background: Background) -> np.ndarray:
 
 def similarity(a: np.ndarray, b: np.ndarray) -> float | None:
     """1 for the same view and about 0 for another. None if too little shows, as in the dark."""
-    clear_a, clear_b = (np.abs(v.astype(int)).sum(2) > 30 for v in (a, b))
+    clear_a, clear_b = (np.abs(v.astype(int)).sum(2) > _CLEAR_CELL for v in (a, b))
     if min(clear_a.sum(), clear_b.sum()) < _MIN_CELLS:
         return None
     cells = (clear_a | clear_b) & a.any(2) & b.any(2)
     if cells.sum() < _MIN_CELLS:
         return None
     # Most places are full of level and upright edges; only their layout tells places apart.
-    u, v = (x[cells] - 0.8 * x[cells].mean(0) for x in (a, b))
+    u, v = (x[cells] - _COMMON_SHARE * x[cells].mean(0) for x in (a, b))
     return float((u * v).sum() / np.sqrt((u * u).sum() * (v * v).sum()))
 
 
@@ -60,8 +64,8 @@ def steadiness(a: np.ndarray, b: np.ndarray) -> float:
     the camera has stayed put, even if much of the scene is new; below -0.2 it has turned."""
     u, v = (x.astype(np.float32).view(np.complex64)[..., 0] for x in (a, b))
     shifted = sliding_window_view(np.pad(v, _REACH), GRID)
-    judged = (np.abs(u) > 25) & (shifted != 0)
-    equal = (judged & (np.abs(shifted - u) < 15)).sum((2, 3))
+    judged = (np.abs(u) > _COMPARABLE_CELL) & (shifted != 0)
+    equal = (judged & (np.abs(shifted - u) < _EQUAL_WITHIN)).sum((2, 3))
     share = equal / np.maximum(judged.sum((2, 3)), 3 * _MIN_CELLS)
     in_place, share[_REACH, _REACH] = share[_REACH, _REACH], 0
     return float(in_place - share.max())
@@ -102,6 +106,27 @@ class View:
         likeness = similarity(self.fingerprint, other.fingerprint) or 0
         return self.same_shape(other.size) and likeness >= SAME_VIEW
 
+    def turned(self, turn_deg: int) -> "View":
+        """About what the camera would show if its picture were turned clockwise by 90, 180 or
+        270 degrees."""
+        cells = np.rot90(self.fingerprint, -turn_deg // 90)
+        if turn_deg == 180:
+            return replace(self, fingerprint=cells.copy())
+        across = cv2.resize(-cells.astype(np.float32), GRID[::-1])  # each edge is now across
+        return replace(self, size=self.size[::-1], fingerprint=across.astype(np.int8))
+
+    def turn_to(self, other: "View") -> int:
+        """The clockwise turn, in degrees, without which this view would not show `other`; or 0."""
+        if self.shows(other):
+            return 0
+        shown = [(turn, self.turned(turn)) for turn in (90, 180, 270)]
+        likeness = {
+            turn: similarity(view.fingerprint, other.fingerprint) or 0
+            for turn, view in shown
+            if view.shows(other)
+        }
+        return max(likeness, key=likeness.__getitem__, default=0)
+
     def same_shape(self, size: tuple[int, int]) -> bool:
         """Whether frames of `size` could be this picture at another resolution."""
-        return abs(self.size[0] * size[1] / (self.size[1] * size[0]) - 1) < 0.02
+        return abs(self.size[0] * size[1] / (self.size[1] * size[0]) - 1) < _SHAPE_TOLERANCE

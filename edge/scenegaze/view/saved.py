@@ -13,7 +13,7 @@ from scenegaze.view.fingerprint import View
 
 log = logging.getLogger(__name__)
 
-_BUNDLES = 16
+_BUNDLES = 16  # whose views are remembered
 
 
 def _key(view: View) -> str:
@@ -67,10 +67,6 @@ class KnownView(msgspec.Struct):
 
     def is_borrowed(self, view: View) -> bool:
         return _key(view) in self.borrowed
-
-    def admits(self, view: View) -> bool:
-        """Whether a bundle of this view may run here. Any may, until the camera has shown one."""
-        return not self.views or self.is_own(view) or self.is_borrowed(view)
 
     def adopt(self, view: View) -> bool:
         """Notes a bundle that is running. Returns whether that is news."""
