@@ -28,8 +28,11 @@ def _requirements(without: str) -> list[str]:
     needs = []
     for line in metadata.requires("scenegaze") or ():
         need, _, marker = line.partition(";")
-        wanted = not marker or any(f'"{extra}"' in marker for extra in EXTRAS)
-        if wanted and not re.match(rf"{without}\b", need):
+        if re.match(rf"{without}\b", need):
+            continue
+        if "extra" not in marker:
+            needs.append(line)  # pip judges any condition, such as the processor's kind
+        elif any(f'"{extra}"' in marker for extra in EXTRAS):
             needs.append(need)
     return needs
 
@@ -81,7 +84,7 @@ def libraries(system_python: str, origin: str) -> None:
 
 
 def models(target: str, origin: str) -> None:
-    """Puts every model in place, from a folder or else by download, and proves that it loads."""
+    """Puts a board's models in place, from a folder or by download, and loads the detector."""
     from scenegaze.vision import downloads
     from scenegaze.vision.runtime import Network
 

@@ -127,7 +127,7 @@ install_program() {
     helper libraries "$python" "${wheels:-$here/..}"
     helper models "$opt/models" "$models"
     for config in "${configs[@]}"; do
-        helper check "$config" || say "warning: that camera will not start until its config is mended"
+        helper check "$config" || say "warning: mend that config; until then its camera runs on the last good one, if it has one"
     done
     if [[ $name && ! -e $etc/$name.toml ]]; then
         new_config=$(rooted "$here/camera.toml" | helper config "$name" "$here/profiles/$profile.toml" "$source")

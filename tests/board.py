@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import scenegaze
 import scenegaze_trainer
@@ -22,9 +23,13 @@ LOGIN, STRANGER = "integrator", "stranger"
 PYTHON = f"/usr/bin/python3.{sys.version_info.minor}"
 
 
+def _wheel_name(name):
+    return canonicalize_name(name).replace("-", "_")
+
+
 def write_wheel(folder, name, version, files):
     """`files` gives a path or the text for each name in the wheel; METADATA is one of them."""
-    stem = f"{name.lower().replace('-', '_')}-{version}"
+    stem = f"{_wheel_name(name)}-{version}"
     files = {**files, "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n", "RECORD": ""}
     with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
         for inside, content in files.items():
@@ -36,6 +41,8 @@ def write_wheel(folder, name, version, files):
 
 def repack(folder, name="scenegaze", extras=("mqtt", "metrics")):
     """Wheels of an installed distribution and of all that it needs, so that nothing is fetched."""
+    if any(folder.glob(f"{_wheel_name(name)}-*")):
+        return
     found = metadata.distribution(name)
     files = {"METADATA": found.read_text("METADATA")}
     if name == "scenegaze":

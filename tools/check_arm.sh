@@ -32,7 +32,7 @@ echo "aarch64: 12 frames ran, and people were given directions"
 # The tests' references need the trainer's libraries, which a board does not have.
 PYTHONPATH='' install "$work/tests" scipy scikit-learn tqdm msgpack pytest
 PYTHONPATH+=:$work/tests "$arm" -m pytest -q -p no:cacheprovider \
-    tests/edge/test_{forest,chain,estimator}.py tests/fine/test_fine_levels.py
+    tests/coarse/test_{forest,chain}.py tests/pipeline/test_estimator.py tests/fine/test_fine_levels.py
 
 printf '#!/bin/sh\nPYTHONPATH=%s exec %s "$@"\n' "$PYTHONPATH" "$arm" >"$work/python"
 chmod +x "$work/python"

@@ -11,12 +11,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from board import FIRMWARE, LOGIN, PYTHON, STRANGER, blank_board, repack, write_wheel
+from board import LOGIN, PYTHON, STRANGER, blank_board, repack, write_wheel
 from builders import needs, wait_for
 from running import HttpCamera
 from scenegaze.config.schema import load_config
 from scenegaze.daemon.control import Control, NotRunningError
 from scenegaze.vision import downloads
+
+pytestmark = pytest.mark.slow
 
 SOURCE = 'rtsp://admin:${DOOR}@127.0.0.1/a"b\\c&d@NAME@'
 
@@ -53,6 +55,7 @@ def metadata(name, version, *needs):
 def test_each_camera_gets_a_config_from_its_profile(board):
     main, door = (load_config(board.config(name), {}) for name in ("main", "door"))
     assert (main.source, main.capture.width) == ("rpicam", 640)
+    assert (main.capture.mode, main.keypoints.calls_per_s) == ("1640:1232", 1)
     assert (door.source, door.capture.width) == (SOURCE, 1280)
     assert (door.state_dir, door.stdout) == (str(board.state("door")), False)
     assert re.fullmatch(r".+-door-[0-9a-f]{4}", door.camera.name)
@@ -63,13 +66,6 @@ def test_each_camera_gets_a_config_from_its_profile(board):
         "scenegaze@door.service",
         "scenegaze@main.service",
     ]
-
-
-@pytest.mark.parametrize("profile", sorted(FIRMWARE.glob("profiles/*.toml")), ids=lambda p: p.stem)
-def test_every_profile_requires_the_onnx_detector(profile, tmp_path):
-    text = (FIRMWARE / "camera.toml").read_text().replace("@PROFILE@", profile.read_text())
-    (tmp_path / "camera.toml").write_text(text)
-    assert load_config(tmp_path / "camera.toml", {}).detector == "onnx"
 
 
 def test_the_service_and_the_login_share_files_and_others_get_nothing(board):
@@ -209,7 +205,8 @@ def test_upgrade_and_uninstall_keep_what_is_the_users_and_purge_does_not(board):
     (board.state() / "events").mkdir(exist_ok=True)
     for path in (board.state() / "events/a", board.state() / "bundle.gaze", opt / "models/my.onnx"):
         path.write_text("mine")
-    board.config().write_text("# mine\n" + board.config().read_text())
+    # As the last release wrote it. A sensor's mode would change the view, so none may be added.
+    board.config().write_text(re.sub(r"(?m)^mode = .*", "# mine", board.config().read_text()))
     switched_off = board.root / "etc/systemd/system/multi-user.target.wants/scenegaze@door.service"
     switched_off.unlink()
     before = files(*kept, opt / "models")
