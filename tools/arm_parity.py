@@ -16,7 +16,7 @@ from scenegaze.fine.density import peak_deg
 from scenegaze.fine.model import FineModel
 from scenegaze.fleet.known_answers import (
     TOLERANCE_DEG,
-    Answers,
+    KnownAnswers,
     answer,
     require_same,
     synthetic_tracks,
@@ -26,7 +26,7 @@ from scenegaze.geometry.angles import wrap_deg
 PEOPLE = 200
 
 
-def answers(bundle: str) -> Answers:
+def answers(bundle: str) -> KnownAnswers:
     return answer(Bundle.load(bundle), synthetic_tracks(PEOPLE))
 
 
@@ -44,7 +44,7 @@ def main(arm_python: str, *bundles: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([arm_python, __file__, "--guest", folder, *bundles], check=True)
         for number, bundle in enumerate(bundles):
-            here, there = answers(bundle), Answers(**np.load(f"{folder}/{number}.npz"))
+            here, there = answers(bundle), KnownAnswers(**np.load(f"{folder}/{number}.npz"))
             require_same(there, here)
             worst = np.abs(wrap_deg(there.estimates[:, 0] - here.estimates[:, 0])).max()
             print(

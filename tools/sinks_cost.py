@@ -54,7 +54,13 @@ def busy_place(days: int, visits_a_minute: int = 7) -> Iterator[Event]:
             }
             fixed = {"set_aside": 0, "timezone": "Europe/London", "floor_m": ((1, 4), (3, 4))}
             yield Summary(
-                target, 60.0, conversion=number(1, 4), **counts, **times, **fixed, **at(60 * minute)
+                target=target,
+                interval_s=60.0,
+                conversion=number(1, 4),
+                **counts,
+                **times,
+                **fixed,
+                **at(60 * minute),
             )
 
 

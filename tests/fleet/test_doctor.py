@@ -45,6 +45,30 @@ def test_each_fault_is_named_with_its_remedy(tmp_path):
     assert "did you mean 'source'" in examined(post)["config"]
 
 
+@pytest.mark.parametrize(
+    ("settings", "tables", "holder"),
+    [
+        ('secrets = "s.env"\nsource = "http://me:${PASSWORD}@127.0.0.1:PORT/"', "", "s.env"),
+        ('source = "http://me:hunter22@127.0.0.1:PORT/"', "", "door.toml"),
+        (
+            "",
+            '[mqtt]\nhost = "127.0.0.1"\nport = PORT\nusername = "me"\npassword = "a b"',
+            "door.toml",
+        ),
+    ],
+)
+def test_passwords_that_every_user_can_read_are_a_fault(tmp_path, settings, tables, holder):
+    port = str(free_port())
+    post = Post(tmp_path, "door", settings.replace("PORT", port), tables.replace("PORT", port))
+    (post.configs / "s.env").write_text("PASSWORD=hunter22")
+    for path in post.configs.iterdir():
+        path.chmod(0o644)
+    said = examined(post)["secrets"]
+    assert said.startswith("mend: ") and said.endswith(f"`chmod o= {post.configs / holder}`")
+    (post.configs / holder).chmod(0o660)
+    assert examined(post)["secrets"] == "ok: closed to other users"
+
+
 def test_a_bundle_of_another_view_is_a_fault(tmp_path, bundle):
     post = Post(tmp_path, seen=1)
     bundle(view=view_of(2)).path.rename(post.bundle)

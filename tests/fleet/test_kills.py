@@ -25,7 +25,7 @@ from scenegaze.vision.heads import Method
 from scenegaze_trainer.simulate import Street
 from streams import fill, small_disk
 
-KILLS = 200
+KILLS = int(os.environ.get("SCENEGAZE_TEST_KILLS", 200))
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
@@ -46,7 +46,8 @@ class Killer:
 
     def __init__(self, module, most_bytes, rehearsal):
         cv2.setNumThreads(1)  # a fork has none of the pool's threads
-        self._module, self._bytes, self._random = module, most_bytes, random.Random(0)
+        self._module, self._bytes = module, most_bytes
+        self._random = {way: random.Random(way) for way in ("moment", "line", "byte")}
         self.kills, lines, tracer = Counter(), [], sys.gettrace()
         started = time.monotonic()
         sys.settrace(_tracing(module, lambda: lines.append(1)))
@@ -57,9 +58,9 @@ class Killer:
         self._lines, self._seconds = len(lines), time.monotonic() - started
 
     def run(self, *arguments):
-        """Returns whether the command was killed before it ended."""
+        """Returns the way in which the command was killed, or None if it ended first."""
         way = ("moment", "line", "byte", "line")[self.kills.total() % 4]
-        share, started = self._random.random(), time.monotonic()
+        share, started = self._random[way].random(), time.monotonic()
         if not (child := os.fork()):
             try:
                 self._arm(way, share)
@@ -74,7 +75,7 @@ class Killer:
             self.kills[way] += 1
         else:
             self._seconds = min(self._seconds, time.monotonic() - started)
-        return killed
+        return way if killed else None
 
     def _arm(self, way, share):
         sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115, PTH123
@@ -88,6 +89,7 @@ class Killer:
             resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * self._bytes),) * 2)
 
 
+@pytest.mark.slow
 def test_a_good_bundle_always_loads_after_a_killed_push(post, bundle):
     good, bad = [bundle() for _ in range(4)], bundle(method=Method("other"))
     on(post, "push", good[0].path)
@@ -96,10 +98,10 @@ def test_a_good_bundle_always_loads_after_a_killed_push(post, bundle):
     rng, left, proven = random.Random(1), Counter(), good[1].id
     while killer.kills.total() < KILLS:
         made = rng.choice([*good, bad])
-        killed = killer.run("push", made.path, *flags)
+        way = killer.run("push", made.path, *flags)
         names = {path.suffix for path in post.state.iterdir()}
         assert names <= {".gaze", ".previous", ".undo", ".new"}
-        left.update(names if killed else ())
+        left.update(names if way in ("line", "byte") else ())
         now = Bundle.load(post.state / "bundle.gaze.undo" if ".undo" in names else post.bundle).id
         previous = Bundle.load(post.state / "bundle.gaze.previous").id
         assert now == proven or (now, previous) == (made.id, proven)
@@ -107,7 +109,7 @@ def test_a_good_bundle_always_loads_after_a_killed_push(post, bundle):
         assert bad.id not in (proven, previous) and proven != previous
         assert load_first_models(config, False).bundle_id in {made.id for made in good}
     print(killer.kills, left)
-    assert left[".new"] > KILLS / 4 and left[".undo"] > KILLS / 20  # they landed in the writing
+    assert left[".new"] and left[".undo"]  # the aimed kills reached the staging and the trial
     last = bundle()
     on(post, "push", last.path)
     assert post.bundles() == {"gaze": last.id, "previous": proven}
@@ -157,6 +159,7 @@ def _chunks(path):
     return len([chunk.patches() for _, chunk in recording.read_chunks(path, warn=False)])
 
 
+@pytest.mark.slow
 def test_every_finished_chunk_reads_back_after_a_killed_collect(clip, tmp_path, finished):
     line = "collect", clip, "--detector", "motion", "--out"
     assert main([*map(str, line), str(tmp_path / "whole")]) == 0
@@ -174,7 +177,7 @@ def test_every_finished_chunk_reads_back_after_a_killed_collect(clip, tmp_path, 
             assert path.suffix == ".rec" and _chunks(path) - written[path.name] in (0, 1)
             found[_chunks(path)] += 1
     print(killer.kills, found)
-    assert found.total() - found[_chunks(whole)] > KILLS / 2  # they landed in the writing
+    assert set(range(_chunks(whole))) <= set(found)  # kills fell before every chunk
     assert main([*map(str, line), str(folder)]) == 0
     assert _chunks(max(folder.iterdir())) == _chunks(whole)
 

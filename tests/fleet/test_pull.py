@@ -5,17 +5,21 @@ from pathlib import Path
 
 import pytest
 
+from builders import refusal
 from posts import Post, fleet, on
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.fleet import messages
 from scenegaze.fleet.board import stored_files
-from scenegaze.fleet.messages import Camera, File, Piece
+from scenegaze.fleet.messages import CameraEntry, File, Listing, Piece
 from scenegaze.fleet.remote.link import LinkError, LocalLink
 from scenegaze.fleet.remote.pull import pull
+from scenegaze.formats import recording
+
+RECORDING = Path(__file__).parents[1] / "data/board/state/recording/000001.rec"
 
 
 def store(post, name, data, mode="ab"):
-    path = post.state / ("recording" if name.endswith(".rec") else "events") / name
+    path = post.state / ("recording" if name.endswith((".rec", ".frames")) else "events") / name
     path.parent.mkdir(exist_ok=True)
     with path.open(mode) as file:
         file.write(data)
@@ -36,7 +40,7 @@ class Watched(LocalLink):
 
     def ask(self, request, kind):
         reply = self._meddle(request, super().ask(request, kind))
-        self.carried += len(reply.data) if kind is Piece else 0
+        self.carried += len(getattr(reply, "data", b""))
         return reply
 
 
@@ -50,9 +54,9 @@ def fetch(post, out, monkeypatch):
     """Pulls in small pieces, and returns how many bytes that carried."""
     monkeypatch.setattr(stored_files, "PIECE_BYTES", 5000)
 
-    def run(*meddle):
+    def run(*meddle, **options):
         link = Watched(*meddle)
-        pull(link, Camera(str(post.config), "door"), out)
+        pull(link, CameraEntry(str(post.config), "door"), out, **options)
         return link.carried
 
     return run
@@ -131,6 +135,107 @@ def test_an_interrupted_pull_shows_no_half_file_and_resumes(post, out, fetch):
     assert files(out) == data and not any(out.rglob("*.partial"))
 
 
+def test_frames_are_copied_and_counted_as_recordings_and_either_kind_comes_alone(post, out):
+    for name, size in ("000001.rec", 1000), ("000001.frames", 3000), ("a.jsonl", 500):
+        store(post, name, bytes(size))
+    said = on(post, "pull", "--out", out, "--only", "events")["message"]
+    assert said.startswith("0.5 kB of events in") and list(files(out)) == ["a.jsonl"]
+    store(post, "a.jsonl", b"more")
+    said = on(post, "pull", "--out", out, "--only", "recordings")["message"]
+    assert said.startswith("4.0 kB of recording in") and (out / "door/000001.frames").exists()
+    assert files(out)["a.jsonl"] == bytes(500)
+
+
+@pytest.mark.parametrize("whole_folder", [False, True])
+def test_what_was_deleted_stays_deleted_unless_it_is_asked_for(post, out, fetch, whole_folder):
+    for name in "000001.rec", "000001.frames", "a.jsonl":
+        store(post, name, os.urandom(9000))
+    store(post, "b.jsonl.gz", gzip.compress(b"1\n")), fetch()
+    (post.state / "events/a.jsonl.gz").write_bytes(gzip.compress(files(post.state)["a.jsonl"]))
+    (post.state / "events/a.jsonl").unlink()
+    if whole_folder:
+        shutil.rmtree(out / "door")
+    else:
+        for path in out.glob("door/**/[!.]*.*"):
+            path.unlink()
+    assert (fetch(), files(out)) == (0, {})
+    store(post, "000002.rec", b"new")
+    assert "left out 4 file(s)" in on(post, "pull", "--out", out, "--force")["message"]
+    assert files(out) == {"000002.rec": b"new"}
+    assert "left out" not in on(post, "pull", "--out", out, "--again")["message"]
+    assert files(out).keys() == {
+        "000001.rec",
+        "000001.frames",
+        "000002.rec",
+        "a.jsonl.gz",
+        "b.jsonl.gz",
+    }
+    assert fetch() == 0
+
+
+def test_another_file_by_a_deleted_ones_name_is_copied(post, out, fetch):
+    for size in 9000, 9000, 100, 20_000:
+        store(post, "000001.rec", data := os.urandom(size), "wb"), fetch()
+        assert files(out) == {"000001.rec": data}
+        (out / "door/000001.rec").unlink()
+
+
+def test_deleting_an_older_version_does_not_bring_the_newer_one_twice(post, out, fetch):
+    for data in b"first", b"second":
+        store(post, "000001.rec", data, "wb"), fetch()
+    (out / "door/000001.rec").unlink()
+    assert (fetch(), files(out)) == (0, {"000001~2.rec": b"second"})
+
+
+def times_in(*paths):
+    return sorted(t for path in paths for _, chunk in recording.read_chunks(path) for t in chunk.t)
+
+
+def test_a_recording_that_grows_after_its_copy_was_deleted_gives_only_new_heads(post, out, fetch):
+    whole, starts = RECORDING.read_bytes(), [at for at, _ in recording.read_chunks(RECORDING)]
+    store(post, "000001.rec", whole[: starts[1] + 100]), fetch()  # in the midst of a write
+    deleted = times_in(out / "door/000001.rec")
+    (out / "door/000001.rec").unlink()
+    store(post, "000001.rec", whole[starts[1] + 100 :]), fetch()
+    assert fetch() == 0
+    parts = recording.recording_files(out / "door")
+    assert all(recording.read_header(path).view.size == (960, 540) for path in parts)
+    assert deleted and deleted + times_in(*parts) == times_in(RECORDING)
+    fetch(again=True)
+    assert files(out) == {"000001.rec": whole}
+
+
+def test_events_that_follow_a_deleted_copy_all_arrive_once(post, out, fetch):
+    lines = b"".join(b"%06d\n" % number for number in range(3000))
+    opened = store(post, "a.jsonl", lines[:703])
+    fetch(), (out / "door/events/a.jsonl").unlink()
+    store(post, "a.jsonl", lines[703:9000]), fetch()
+    store(post, "a.jsonl.gz", gzip.compress(lines + b"torn")), opened.unlink(), fetch()
+    assert fetch() == 0
+    assert b"".join(sorted(files(out).values())) == lines[700:]
+
+
+def test_a_board_too_old_to_send_the_rest_of_a_deleted_file_says_so(post, out, fetch):
+    def released(request, reply):
+        assert not isinstance(request, messages.ReadAddition | messages.NotePulled)
+        return Listing(reply.origin, reply.files) if isinstance(reply, Listing) else reply
+
+    store(post, "a.jsonl", b"1\n"), fetch(released)
+    (out / "door/events/a.jsonl").unlink(), store(post, "a.jsonl", b"2\n")
+    result = pull(Watched(released), CameraEntry(str(post.config), "door"), out)
+    assert "upgrade the board" in result.message and files(out) == {}
+    fetch()
+    assert list(files(out).values()) == [b"2\n"]
+
+
+def test_a_file_in_the_folders_place_needs_force_and_the_config_is_never_replaced(post, tmp_path):
+    store(post, "a.jsonl", b"1\n"), (notes := tmp_path / "notes").write_text("mine")
+    line = "pull", "--config", post.config, "--out"
+    assert "--force" in refusal(*line, notes) and notes.read_text() == "mine"
+    assert "also reads" in refusal(*line, post.config, "--force")
+    assert on(post, "pull", "--out", notes, "--force")["ok"] and files(notes)
+
+
 @pytest.mark.parametrize(
     "name", ["../x.rec", "../../x.rec", "{tmp}/x.rec", ".from-0", "x.rec\n", "x.sh", "a/x.rec", ""]
 )
@@ -143,14 +248,14 @@ def test_a_name_that_is_no_plain_data_files_is_refused(post, out, fetch, tmp_pat
         fetch(misname)
     assert files(tmp_path / "deep") == {} and not (tmp_path / "x.rec").exists()
     with pytest.raises(ScenegazeError, match="not a file to pull"):
-        LocalLink().ask(messages.Read(str(post.config), "recording", name, 0, b""), Piece)
+        LocalLink().ask(messages.ReadFile(str(post.config), "recording", name, 0, b""), Piece)
 
 
 @pytest.mark.parametrize("name", ["..", "../../up", "/", ".", "-rf", "é" * 100, "a\0b"])
 def test_any_cameras_name_gives_one_folder_inside(post, out, name):
     store(post, "000001.rec", b"x")
-    folder = Path(pull(LocalLink(), Camera(str(post.config), name), out).folder)
-    assert list(out.iterdir()) == [folder] and folder.name[0] not in ".-"
+    folder = Path(pull(LocalLink(), CameraEntry(str(post.config), name), out).folder)
+    assert list(out.glob("[!.]*")) == [folder] and folder.name[0] not in ".-"
     assert files(folder) == {"000001.rec": b"x"}
 
 
@@ -174,7 +279,7 @@ def test_boards_and_installations_are_never_mixed(ssh, tmp_path, out):
     store(Post(tmp_path / "west"), "000001.rec", b"west, reinstalled")
     store(east, "000001.rec", b"more")
     fleet("pull", "east", "east-again", "west", "-F", ssh.config, "--out", out)
-    assert {folder.name: files(folder)["000001.rec"] for folder in out.iterdir()} == {
+    assert {folder.name: files(folder)["000001.rec"] for folder in out.glob("door*")} == {
         "door@east": big + b"more",
         "door@west": b"west",
         "door@west+2": b"west, reinstalled",

@@ -4,19 +4,20 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from builders import argv, command, refusal
+from builders import argv, command, refusal, wait_for
 from posts import Post, fleet, on, place, refused, view_of
 from running import Daemon
 from scenegaze.base.errors import ScenegazeError
-from scenegaze.daemon import control
+from scenegaze.daemon.control import Control
 from scenegaze.fine.model import FineModel
 from scenegaze.fleet import known_answers
-from scenegaze.fleet.board import install
+from scenegaze.fleet.board import cameras, install
 from scenegaze.fleet.board.cameras import Installed
 from scenegaze.formats.bundle import Bundle
 from scenegaze.vision.heads import Method
@@ -230,10 +231,33 @@ def test_a_refused_change_of_config_holds_up_neither_push_nor_rollback(live, bun
     assert (status["ok"], status["bundle"]) == (False, a.id) and "restart" in status["message"]
 
 
+def test_a_daemon_that_restarts_on_a_mistyped_config_is_still_looked_after(live, bundle, tmp_path):
+    live.daemon.until((live.state / "last_good.toml").exists)
+    live.daemon.process.kill(), live.daemon.stop()
+    good = live.config.read_text()
+    mistyped = good.replace("detector =", "detectr =")
+    live.config.write_text(mistyped)
+    assert "did you mean 'detector'" in on(live, "doctor")["checks"][0]["message"]
+    with subprocess.Popen(
+        argv("run", "--config", live.config), stdout=subprocess.DEVNULL
+    ) as daemon:
+        try:
+            wait_for(lambda: (on(live, "status")["status"] or {}).get("frames"))
+            said = refused(live, "status")
+            assert "did you mean 'detector'" in said and "last good config" in said
+            made = bundle()
+            assert on(live, "push", made.path)["bundle"] == made.id
+            assert on(live, "pull", "--out", tmp_path / "out")["ok"]
+            live.config.write_text(good)
+            wait_for(lambda: on(live, "status")["ok"])
+        finally:
+            daemon.terminate()
+
+
 def test_rollback_holds_when_the_daemon_is_stuck(live, bundle, monkeypatch):
     a, b = bundle(), bundle()
     on(live, "push", a.path), on(live, "push", b.path)
-    monkeypatch.setattr(control, "_TIMEOUT_S", 0.2)
+    monkeypatch.setattr(cameras, "Control", partial(Control, timeout_s=0.2))
     live.daemon.process.send_signal(signal.SIGSTOP)
     try:
         assert "has not taken it" in refused(live, "rollback")

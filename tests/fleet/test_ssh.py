@@ -84,7 +84,7 @@ def _begin_push(ssh, post, made, share):
     pid = post.configs / "pid"
     remote = f"echo $$ > {pid}; exec {shlex.join(argv())}"
     link = SshLink("pi", Ssh(("ssh", "-F", str(ssh.config)), remote, 60))
-    link.ask(messages.Survey("", None), list[messages.Camera])
+    link.ask(messages.ListCameras("", None), list[messages.CameraEntry])
     answers = known_answers.answer(Bundle.load(made.path))
     request = messages.Install(str(post.config), made.path.read_bytes(), answers)
     data = messages.framed(pack(request))

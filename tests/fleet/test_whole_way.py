@@ -22,6 +22,8 @@ from scenegaze.sinks.fanout import Sinks
 from scenegaze_trainer.simulate import Street
 from sshd import sshd
 
+pytestmark = pytest.mark.slow
+
 MONDAY = 1798416000  # 2026-12-28, at midnight UTC
 
 
@@ -103,8 +105,10 @@ def _minute(t):
     looked = {"window": 2.0} if watchers else {}
     yield Visit(t // 60, 5.0, looked, {}, True, None, [(0, 5, 5, 0)], **when)
     for target in None, "window":
-        totals = 60, 60, 1, 1, watchers, watchers, 5 * watchers, 2 * watchers, 0
-        yield Summary(target, *totals, "UTC", None, 60, **when)
+        counts = {"impressions": 1, "judged": 1, "watchers": watchers, "set_aside": 0}
+        times = {"interval_s": 60, "observed_s": 60, "judged_s": 60, "dwell_s": 5 * watchers}
+        rest = {"attention_s": 2 * watchers, "conversion": watchers, "timezone": "UTC"}
+        yield Summary(target=target, **counts, **times, **rest, **when)
 
 
 @pytest.mark.usefixtures("patient")

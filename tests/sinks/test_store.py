@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from builders import free_port, wait_for
+from posts import Post, on
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.records import json_line
 from scenegaze.sinks import event_store, fanout
@@ -126,6 +127,22 @@ def test_at_its_cap_the_oldest_go_and_it_says_so_beforehand(tmp_path):
     assert kept == list(range(kept[0], 1000))
     assert 24_000 < sum(path.stat().st_size for path in folder.iterdir()) <= 30_000
     assert (folder / "notes.jsonl").exists()
+
+
+@pytest.mark.usefixtures("unthreaded")
+def test_after_a_pull_the_cap_is_no_problem_until_newer_events_are_at_risk(tmp_path):
+    post, numbers = Post(tmp_path), iter(range(10_000))
+    with sinks_of(STORE.format(0) + "max_mb = 0.03", post.state) as sinks:
+        for _ in range(3):
+            while not sinks.problems():
+                sinks.send(visit(next(numbers)))
+            assert "pull them" in sinks.problems()["events"]
+            on(post, "pull", "--out", tmp_path / "out", "--only", "recordings")
+            assert sinks.problems()
+            folder = on(post, "pull", "--out", tmp_path / "out")["folder"]
+            assert not sinks.problems()
+    assert stored(post.state / "events")[0]["seq"] > 0
+    assert seqs(stored(tmp_path / folder / "events")) == list(range(next(numbers)))
 
 
 @pytest.mark.parametrize("table", [STORE.format(0), '[files]\nfolder = "events"\n'])

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scenegaze.base.errors import ScenegazeError, require
-from scenegaze.cli.flags import AddCommand
+from scenegaze.base.outputs import require_writable
+from scenegaze.cli.flags import AddCommand, add_force_flag
 from scenegaze.config.paths import CONFIG_HELP
 
 if TYPE_CHECKING:
-    from scenegaze.fleet.messages import Confirm, Examine, Report, RollBack
+    from scenegaze.fleet.messages import Confirm, Diagnose, FileKind, GetStatus, RollBack
     from scenegaze.fleet.remote.hosts import Job
 
 _SSH_FLAGS = {"F": "FILE", "p": "PORT", "i": "KEY", "o": "OPTION"}
+_FILE_KINDS: "dict[str, FileKind]" = {"events": "events", "recordings": "recording"}
 _TIMEOUT_S = 30.0
 _TYPING_S = 120.0  # for a password
 
@@ -30,6 +32,11 @@ def register(add: AddCommand) -> None:
     _add_board_flags(parser)
     text = "where each camera gets its folder (default pulled)"
     parser.add_argument("--out", type=Path, default=Path("pulled"), metavar="DIR", help=text)
+    parser.add_argument(
+        "--only", choices=list(_FILE_KINDS), help="leave the other kind on the board"
+    )
+    parser.add_argument("--again", action="store_true", help="also copy what was deleted here")
+    add_force_flag(parser)
 
     _add_board_flags(add("rollback", _rollback))
     _add_board_flags(add("status", _status))
@@ -71,8 +78,8 @@ def _add_board_flags(parser: ArgumentParser) -> None:
 
 
 def _run(args: Namespace, job: "Job") -> None:
-    from scenegaze.fleet.messages import Survey
-    from scenegaze.fleet.remote.hosts import Hosts, tell, tell_of_one_board
+    from scenegaze.fleet.messages import ListCameras
+    from scenegaze.fleet.remote.hosts import Hosts, print_results, print_results_of_one_board
     from scenegaze.fleet.remote.link import Ssh
 
     require(args.timeout is None or 0 < args.timeout <= 86400, "--timeout must be 0 to 86400 s")
@@ -88,19 +95,19 @@ def _run(args: Namespace, job: "Job") -> None:
     command += [] if may_ask else ["-oBatchMode=yes"]
     timeout_s = args.timeout or (_TYPING_S if may_ask else _TIMEOUT_S)
     ssh = Ssh(tuple(command), args.remote_command, timeout_s)
-    boards = Hosts(args.hosts, ssh, Survey(args.config, args.camera), args.jobs)
+    boards = Hosts(args.hosts, ssh, ListCameras(args.config, args.camera), args.jobs)
     with closing(boards.run(job)) as results:
         if len(args.hosts) > 1:
-            tell(results, args.json)
+            print_results(results, args.json)
         else:
-            tell_of_one_board(list(results), args.json)
+            print_results_of_one_board(list(results), args.json)
 
 
-def _ask_each(args: Namespace, request: "type[Confirm | Examine | Report | RollBack]") -> None:
+def _ask_each(args: Namespace, request: "type[Confirm | Diagnose | GetStatus | RollBack]") -> None:
     from scenegaze.fleet.messages import Result
-    from scenegaze.fleet.remote.hosts import each
+    from scenegaze.fleet.remote.hosts import for_each_camera
 
-    _run(args, each(lambda link, camera: link.ask(request(camera.config), Result)))
+    _run(args, for_each_camera(lambda link, camera: link.ask(request(camera.config), Result)))
 
 
 def _push(args: Namespace) -> None:
@@ -112,11 +119,18 @@ def _push(args: Namespace) -> None:
 
 def _pull(args: Namespace) -> None:
     """Bring new events and recordings from boards."""
-    from scenegaze.fleet.remote.hosts import each
+    from scenegaze.fleet.remote.hosts import for_each_camera
     from scenegaze.fleet.remote.pull import pull
 
-    require(args.out.is_dir() or not args.out.exists(), f"{args.out} is a file; give a folder")
-    _run(args, each(lambda link, camera: pull(link, camera, args.out)))
+    if args.out.is_file():
+        require_writable(
+            args.out, "a folder", lambda _: False, [args.config, *args.F, *args.i], args.force
+        )
+        args.out.unlink()
+    kinds = [kind for word, kind in _FILE_KINDS.items() if args.only in (None, word)]
+    _run(
+        args, for_each_camera(lambda link, camera: pull(link, camera, args.out, kinds, args.again))
+    )
 
 
 def _rollback(args: Namespace) -> None:
@@ -128,9 +142,9 @@ def _rollback(args: Namespace) -> None:
 
 def _status(args: Namespace) -> None:
     """Tell how each camera is doing. The exit status is 0 only if all are well."""
-    from scenegaze.fleet.messages import Report
+    from scenegaze.fleet.messages import GetStatus
 
-    _ask_each(args, Report)
+    _ask_each(args, GetStatus)
 
 
 def _confirm(args: Namespace) -> None:
@@ -141,10 +155,10 @@ def _confirm(args: Namespace) -> None:
 
 
 def _doctor(args: Namespace) -> None:
-    """Check the camera, models, bundle, clock, disk and broker, and say how to mend each."""
-    from scenegaze.fleet.messages import Examine
+    """Check each part, from the config to the broker, and say how to mend what is wrong."""
+    from scenegaze.fleet.messages import Diagnose
 
-    _ask_each(args, Examine)
+    _ask_each(args, Diagnose)
 
 
 def _agent(_: Namespace) -> None:

@@ -21,7 +21,7 @@ _FRAMES = 16  # of a track
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class KnownAnswers:
     leaves: np.ndarray  # (N, trees) int64
     estimates: np.ndarray  # (N, 3) yaw_deg, confidence and interval_deg
     densities: np.ndarray  # (people, 181) from the user's own fine model, if there is one
@@ -47,12 +47,12 @@ def synthetic_tracks(people: int = 12, seed: int = 0) -> Tracks:
     return Tracks(track, frame / 8, velocity, heads)
 
 
-def answer(model: Bundle | FineModel, tracks: Tracks | None = None) -> Answers:
+def answer(model: Bundle | FineModel, tracks: Tracks | None = None) -> KnownAnswers:
     tracks = tracks or synthetic_tracks()
     if isinstance(model, FineModel):
-        return Answers(np.empty(0, np.int64), np.empty((0, 3)), _densities(model, tracks))
+        return KnownAnswers(np.empty(0, np.int64), np.empty((0, 3)), _densities(model, tracks))
     leaves = model.forest.classify(tracks.heads)[1].astype(np.int64)
-    return Answers(leaves, predict(tracks, model), _densities(model.fine, tracks))
+    return KnownAnswers(leaves, predict(tracks, model), _densities(model.fine, tracks))
 
 
 def _densities(fine: FineModel | None, tracks: Tracks) -> np.ndarray:
@@ -61,7 +61,7 @@ def _densities(fine: FineModel | None, tracks: Tracks) -> np.ndarray:
     return np.array([fine.density(face, full=True) for face in faces] if fine else [])
 
 
-def require_same(here: Answers, expected: Answers) -> None:
+def require_same(here: KnownAnswers, expected: KnownAnswers) -> None:
     failed = "the known-answer check failed: {}; install the same release on both machines"
     require(
         np.array_equal(here.leaves, expected.leaves)

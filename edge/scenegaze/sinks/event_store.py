@@ -20,13 +20,16 @@ SYNC_S = 30.0
 _REFILL_S = 60.0
 _SUMMARY = b'{"type":"summary"'
 _WARNING_SHARE = 0.9  # of the cap
+_NAMES = re.compile(r"(\d{8,})-[0-9a-f]{8}\.jsonl(\.gz)?")
 _PULLED = "pulled-"
 
 
-def note_pulled(folder: Path, name: str) -> None:
-    """Tells the store in `folder` that every file up to `name` has been pulled. The note is the
-    name of an empty file beside the folder, which can be made even on a full disk."""
-    note = folder.with_name(_PULLED + _stem(name))
+def note_pulled(folder: Path, names: list[str]) -> None:
+    """Tells the store in `folder` that these files have been pulled. The note is an empty file
+    beside the folder, named for the newest of them, because that can be made on a full disk."""
+    if not (newest := max(filter(_NAMES.fullmatch, names), default="")):
+        return
+    note = folder.with_name(_PULLED + _stem(newest))
     if not note.exists():
         note.touch()
     for older in set(folder.parent.glob(f"{_PULLED}*")) - {note}:
@@ -49,7 +52,7 @@ def _open_to_group(path: Path, bits: int = stat.S_IRGRP) -> None:
 class EventStore(NumberedFiles):
     name = "events"
     takes_frames = False
-    _names = re.compile(r"(\d{8,})-[0-9a-f]{8}\.jsonl(\.gz)?")
+    _names = _NAMES
 
     def __init__(self, folder: Path, live: bool) -> None:
         super().__init__(folder, live)

@@ -13,39 +13,43 @@ from scenegaze.base.errors import ScenegazeError, describe_error
 from scenegaze.base.packing import pack, unpack
 from scenegaze.daemon.control import Reply
 from scenegaze.fleet import messages
-from scenegaze.fleet.board import fitting, install, status, stored_files
+from scenegaze.fleet.board import description, install, status, stored_files
 from scenegaze.fleet.board.cameras import Installed, find_cameras
 from scenegaze.fleet.messages import AnyRequest
 
-_BEAT_S = 0.5
-_PATIENCE_S = 600  # for the next request, and for the work on one
+_HEARTBEAT_S = 0.5
+_MOST_WAIT_S = 600  # for the next request, and for the work on one
 
 
 def handle(request: AnyRequest, cameras: dict[str, Installed]) -> object:
     """`cameras` lasts for the conversation, so that each config is read once."""
     camera = cameras.setdefault(request.config, Installed(Path(request.config)))
     match request:
-        case messages.Survey():
+        case messages.ListCameras():
             found = find_cameras(request.config, request.camera)
-            return [messages.Camera(str(each.path), each.name) for each in found]
-        case messages.Look():
-            return fitting.sight(camera, camera.status())
+            return [messages.CameraEntry(str(each.path), each.name) for each in found]
+        case messages.Describe():
+            return description.describe(camera, camera.status())
         case messages.Install():
             return install.install(camera, request.bundle, request.answers)
         case messages.RollBack():
             return install.roll_back(camera)
         case messages.Confirm():
             return status.confirm(camera)
-        case messages.Report():
+        case messages.GetStatus():
             return status.report(camera)
-        case messages.Examine():
+        case messages.Diagnose():
             from scenegaze.fleet.board.doctor import examine
 
             return examine(camera)
-        case messages.List():
-            return stored_files.listing(camera)
-        case messages.Read():
+        case messages.ListFiles():
+            return stored_files.listing(camera, request.revision)
+        case messages.ReadFile():
             return stored_files.read(camera, request)
+        case messages.ReadAddition():
+            return stored_files.read_addition(camera, request)
+        case messages.NotePulled():
+            return stored_files.note_pulled(camera, request.names)
 
 
 def serve() -> None:
@@ -59,17 +63,21 @@ def serve() -> None:
     cameras: dict[str, Installed] = {}
     with suppress(EOFError, ConnectionError):
         while True:
-            signal.alarm(_PATIENCE_S)
+            signal.alarm(_MOST_WAIT_S)
             length = messages.read_length(sys.stdin.buffer)
-            signal.alarm(_PATIENCE_S)
-            with _beating(out):
+            signal.alarm(_MOST_WAIT_S)
+            with _heartbeat(out):
                 reply = _reply(messages.read_exactly(sys.stdin.buffer, length), cameras)
             _send(out, messages.framed(pack(reply)))
 
 
 def _reply(payload: bytes, cameras: dict[str, Installed]) -> Reply[object]:
     try:
-        return Reply(handle(unpack(payload, cast(type[AnyRequest], AnyRequest)), cameras))
+        request = unpack(payload, cast(type[AnyRequest], AnyRequest))
+    except ScenegazeError as error:
+        return Reply(error=f"it cannot read the request ({error}); upgrade scenegaze there")
+    try:
+        return Reply(handle(request, cameras))
     except (ScenegazeError, OSError) as error:
         return Reply(error=describe_error(error))
 
@@ -81,13 +89,14 @@ def _send(out: IO[bytes], data: bytes) -> None:
 
 
 @contextmanager
-def _beating(out: IO[bytes]) -> Iterator[None]:
+def _heartbeat(out: IO[bytes]) -> Iterator[None]:
     done = threading.Event()
 
     def beat() -> None:
         with suppress(OSError):
-            for _ in range(int(_PATIENCE_S / _BEAT_S)):  # a stuck disk holds off even the alarm
-                if done.wait(_BEAT_S):
+            # It stops by itself, since a process that waits on a stuck disk takes no signal.
+            for _ in range(int(_MOST_WAIT_S / _HEARTBEAT_S)):
+                if done.wait(_HEARTBEAT_S):
                     return
                 _send(out, messages.framed(b""))
 

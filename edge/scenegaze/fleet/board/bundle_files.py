@@ -34,7 +34,7 @@ def id_of(path: Path | None) -> str | None:
 
 
 class BundleFiles:
-    """Change them only while `locked(slots.folder)`."""
+    """Change them only while `locked(self.folder)`."""
 
     def __init__(self, current: Path) -> None:
         self.folder, self.current = current.parent, current

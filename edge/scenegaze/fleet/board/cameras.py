@@ -9,8 +9,9 @@ from pathlib import Path
 from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.config import paths
 from scenegaze.config.paths import CONFIG_FOLDER
-from scenegaze.config.schema import Config, load_config
+from scenegaze.config.schema import Config
 from scenegaze.daemon.control import Control, NotRunningError
+from scenegaze.daemon.last_good import config_in_use
 from scenegaze.daemon.status import Status
 
 
@@ -22,7 +23,8 @@ class Installed:
 
     @cached_property
     def config(self) -> Config:
-        return load_config(self.path, {})
+        """The last good one if the file has a mistake, since that is what the daemon runs on."""
+        return config_in_use(self.path)
 
     @property
     def name(self) -> str:

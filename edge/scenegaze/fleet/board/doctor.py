@@ -5,7 +5,10 @@ secrets for both that this user has not.
 """
 
 import os
+import re
+import shlex
 import shutil
+import stat
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -18,31 +21,33 @@ from scenegaze.base.errors import ScenegazeError, describe_error, require
 from scenegaze.base.redaction import redact
 from scenegaze.config import paths
 from scenegaze.config.address import is_live
+from scenegaze.config.schema import load_config
 from scenegaze.daemon.status import Status
 from scenegaze.fleet import known_answers
 from scenegaze.fleet.board.cameras import Installed
-from scenegaze.fleet.board.fitting import fit, sight, view_of
+from scenegaze.fleet.board.description import require_fit
 from scenegaze.fleet.board.status import camera_trouble, not_running
 from scenegaze.fleet.messages import Check, Result
-from scenegaze.formats import recording
 from scenegaze.formats.bundle import load_model
 from scenegaze.pipeline.loading import load_models
-from scenegaze.sources.live import LiveSource
-from scenegaze.sources.opening import connector, open_source
+from scenegaze.sources.opening import connector, open_stored
 from scenegaze.vision.detect.choice import open_detector
 from scenegaze.vision.downloads import YUNET, model_folder
 
 _LEAST_FREE_MB = 100
+# The daemon's problems that have a check of their own. The check of the daemon tells of the rest.
+_CONFIG_PARTS, _DISK_PARTS = ("config", "target"), ("events", "files")
+_OWN_CHECK = (*_CONFIG_PARTS, *_DISK_PARTS, "bundle", "mqtt")
 
 
 def examine(camera: Installed) -> Result:
     try:
-        exam = _Exam(camera)
+        each = _Checks(camera)
     except (ScenegazeError, OSError) as error:
         checks = [Check("config", "mend", describe_error(error))]
     else:
-        parts = (exam.config, exam.daemon, exam.camera, exam.models, exam.bundle)
-        checks = [_check(part) for part in (*parts, exam.clock, exam.disk, exam.broker)]
+        parts = (each.config, each.secrets, each.daemon, each.camera, each.models, each.bundle)
+        checks = [_run(part) for part in (*parts, each.clock, each.disk, each.broker)]
     faults = ", ".join(check.part for check in checks if check.verdict == "mend")
     return Result(not faults, f"mend its {faults}" if faults else "nothing to mend", checks=checks)
 
@@ -51,7 +56,7 @@ class _Note(Exception):
     """Worth knowing, but the camera can work as it is."""
 
 
-def _check(part: Callable[[], str]) -> Check:
+def _run(part: Callable[[], str]) -> Check:
     try:
         return Check(part.__name__, "ok", redact(part()))
     except _Note as note:
@@ -60,7 +65,13 @@ def _check(part: Callable[[], str]) -> Check:
         return Check(part.__name__, "mend", describe_error(error))
 
 
-class _Exam:
+def _has_password(text: str) -> bool:
+    """As opposed to a ${NAME} that stands for one."""
+    hidden_alike = re.sub(r"\$\{\w+\}", "***", text)
+    return redact(hidden_alike) != hidden_alike
+
+
+class _Checks:
     def __init__(self, camera: Installed) -> None:
         self._camera, self._config = camera, camera.config
         self._status: Status | None = None
@@ -69,21 +80,36 @@ class _Exam:
             self._status = camera.status()
         except (ScenegazeError, OSError) as error:
             self._unreachable = describe_error(error)
+        self._problems = self._status.problems if self._status else {}
 
     def _require_no_problem(self, *parts: str) -> None:
-        problems = self._status.problems if self._status else {}
-        found = [problem for part, problem in problems.items() if part.startswith(parts)]
+        found = [problem for part, problem in self._problems.items() if part.startswith(parts)]
         require(not found, "; ".join(found))
 
     def config(self) -> str:
-        self._require_no_problem("config", "target")
+        self._require_no_problem(*_CONFIG_PARTS)
+        load_config(self._camera.path, {})  # the other checks may be using the last good one
         return str(self._camera.path)
+
+    def secrets(self) -> str:
+        config, mqtt = self._config, self._config.mqtt
+        typed = [config.source, mqtt and mqtt.password and f"password={mqtt.password}"]
+        in_config = any(_has_password(text) for text in typed if text)
+        named = config.secrets, mqtt and mqtt.key_file, self._camera.path if in_config else None
+        files = [Path(name) for name in named if name and Path(name).is_file()]
+        exposed = [str(path) for path in files if path.stat().st_mode & stat.S_IRWXO]
+        require(
+            not exposed,
+            f"every user of this machine can get at the passwords in {' and '.join(exposed)}; "
+            f"run `chmod o= {shlex.join(exposed)}`",
+        )
+        return "closed to other users" if files else "none are stored"
 
     def daemon(self) -> str:
         require(not self._unreachable, self._unreachable)
         if not self._status:
             raise _Note(not_running(self._camera))
-        self._require_no_problem("stdout", "socket")
+        self._require_no_problem(*(p for p in self._problems if not p.startswith(_OWN_CHECK)))
         return f"release {self._status.version} is running"
 
     def camera(self) -> str:
@@ -103,8 +129,7 @@ class _Exam:
             except (ScenegazeError, cv2.error) as error:
                 raise ScenegazeError(f"{source} {error}") from None
         else:
-            with closing(open_source(self._config)) as stored:
-                assert not isinstance(stored, LiveSource)
+            with closing(open_stored(self._config)) as stored:
                 _, frame = next(iter(stored))
         return "{} gives {}x{} frames".format(source, *frame.shape[1::-1])
 
@@ -139,7 +164,7 @@ class _Exam:
                 load_models(self._config)
         except (ScenegazeError, OSError) as error:
             raise ScenegazeError(f"{describe_error(error)}; then {remedy}") from None
-        fit(view_of(bundle), sight(self._camera, self._status))
+        require_fit(bundle, self._camera, self._status)
         return f"{bundle.id} loads and runs"
 
     def clock(self) -> str:
@@ -164,12 +189,12 @@ class _Exam:
             os.access(folder, os.W_OK | os.X_OK),
             f"this user cannot write in {folder}; join its group, and log in again",
         )
-        self._require_no_problem("events", "files")
+        self._require_no_problem(*_DISK_PARTS)
         if self._status and self._status.recording not in ("on", "off"):
             raise ScenegazeError(f"recording {self._status.recording}")
         said = f"{folder} has {free_mb:,.0f} MB free"
         if config.record.enabled:
-            files = recording.recording_files(state / "recording")
+            files = (state / "recording").glob("*")
             used_mb = sum(path.stat().st_size for path in files if path.exists()) / 1e6
             said += f"; recordings take {used_mb:,.0f} of {config.record.max_mb:,g} MB"
         return said

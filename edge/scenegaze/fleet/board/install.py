@@ -13,48 +13,49 @@ from scenegaze.daemon.status import Status
 from scenegaze.fleet import known_answers
 from scenegaze.fleet.board.bundle_files import BundleFiles, id_of, load_if_good
 from scenegaze.fleet.board.cameras import Installed
-from scenegaze.fleet.board.fitting import Fit, fit, sight, view_of
+from scenegaze.fleet.board.description import require_fit, view_of
 from scenegaze.fleet.messages import Result
 from scenegaze.formats.bundle import Bundle
 from scenegaze.pipeline.loading import load_models
+from scenegaze.view.bundle_match import Evidence
 
 _TRIAL_FRAMES = 5
 _TRIAL_S = 20.0  # a camera that falls silent is reported as such well before this
-_ASLEEP = "; the daemon is not running, and will use it when it starts"
+_NOT_RUNNING = "; the daemon is not running, and will use it when it starts"
 
 
-def install(camera: Installed, data: bytes, answers: known_answers.Answers) -> Result:
-    with _slots(camera) as slots:
-        if slots.recover():
-            _nudge(camera)
-        bundle = slots.verify(data)
+def install(camera: Installed, data: bytes, answers: known_answers.KnownAnswers) -> Result:
+    with _locked_files(camera) as files:
+        if files.recover():
+            _try_reload(camera)
+        bundle = files.verify(data)
         known_answers.require_same(known_answers.answer(bundle), answers)
         require(
-            isinstance(bundle, Bundle) or not isinstance(load_if_good(slots.current), Bundle),
+            isinstance(bundle, Bundle) or not isinstance(load_if_good(files.current), Bundle),
             "a fine model alone would displace this scene's bundle; join the two with "
             "`scenegaze fine attach`, and push that",
         )
         status = camera.status()
-        how = fit(view_of(bundle), sight(camera, status))
-        old, new = id_of(slots.current), bundle.id
+        evidence = require_fit(bundle, camera, status)
+        old, new = id_of(files.current), bundle.id
         if old == new:
             said = f"already has {new}"
-            _prove(camera, new, status)
+            _require_runs(camera, new, status)
         else:
             said = f"now has {new}" + (f" in place of {old}" if old else "")
-            with _trial(camera, slots, data, keep_old=_is_good(camera, old, status)):
-                _prove(camera, new, status)
-        if view_of(bundle) and how != Fit.VIEW:
+            with _trial(camera, files, data, keep_old=_is_good(camera, old, status)):
+                _require_runs(camera, new, status)
+        if view_of(bundle) and evidence != Evidence.VIEW:
             said += "; the camera has not shown that view yet"
-        return _result(True, said if status else said + _ASLEEP, slots)
+        return _result(True, said if status else said + _NOT_RUNNING, files)
 
 
 def roll_back(camera: Installed) -> Result:
     """Twice is the same as once, so it can be repeated over boards of which some failed. It holds
     even if the daemon is stuck or crashing, since the bundle may be the cause."""
-    with _slots(camera) as slots:
-        cut_off = slots.recover()
-        old, previous = id_of(slots.current), load_if_good(slots.previous)
+    with _locked_files(camera) as files:
+        cut_off = files.recover()
+        old, previous = id_of(files.current), load_if_good(files.previous)
         if cut_off:
             said = f"undid a push that was cut off, and has {old or 'no bundle'}"
         elif previous is None:
@@ -63,22 +64,22 @@ def roll_back(camera: Installed) -> Result:
             said = f"is already back on {old}"
         else:
             said = f"went back from {old or 'a damaged bundle'} to {previous.id}"
-            fit(view_of(previous), sight(camera, None))
-            with _trial(camera, slots, slots.previous, keep_old=False):
-                if _nudge(camera) == previous.id:
-                    return _result(True, said, slots)
+            require_fit(previous, camera, None)
+            with _trial(camera, files, files.previous, keep_old=False):
+                if _try_reload(camera) == previous.id:
+                    return _result(True, said, files)
                 load_models(camera.config)
         try:
-            _reload(camera, id_of(slots.current))
+            _reload(camera, id_of(files.current))
         except NotRunningError:
-            said += _ASLEEP
+            said += _NOT_RUNNING
         except ScenegazeError as error:
-            return _result(False, f"{said}, but the daemon has not taken it: {error}", slots)
-        return _result(True, said, slots)
+            return _result(False, f"{said}, but the daemon has not taken it: {error}", files)
+        return _result(True, said, files)
 
 
 @contextmanager
-def _slots(camera: Installed) -> Iterator[BundleFiles]:
+def _locked_files(camera: Installed) -> Iterator[BundleFiles]:
     path = paths.bundle_path(camera.config)
     if path is None:
         raise ScenegazeError(f"there is no place for a bundle; set state_dir in {camera.path}")
@@ -87,8 +88,8 @@ def _slots(camera: Installed) -> Iterator[BundleFiles]:
         yield BundleFiles(path)
 
 
-def _result(ok: bool, said: str, slots: BundleFiles) -> Result:
-    return Result(ok, said, bundle=id_of(slots.current), previous=id_of(slots.previous))
+def _result(ok: bool, said: str, files: BundleFiles) -> Result:
+    return Result(ok, said, bundle=id_of(files.current), previous=id_of(files.previous))
 
 
 def _is_good(camera: Installed, old: str | None, status: Status | None) -> bool:
@@ -106,22 +107,22 @@ def _is_good(camera: Installed, old: str | None, status: Status | None) -> bool:
 
 @contextmanager
 def _trial(
-    camera: Installed, slots: BundleFiles, bundle: bytes | Path, keep_old: bool
+    camera: Installed, files: BundleFiles, bundle: bytes | Path, keep_old: bool
 ) -> Iterator[None]:
     switched = False
     try:
-        with slots.trial(bundle, keep_old):
+        with files.trial(bundle, keep_old):
             switched = True
             yield
     except (ScenegazeError, OSError) as error:
         if switched:
-            _nudge(camera)
-        kept = id_of(slots.current) or "no bundle"
+            _try_reload(camera)
+        kept = id_of(files.current) or "no bundle"
         outcome = f"rolled back to {kept}" if switched else f"still has {kept}"
         raise ScenegazeError(f"{describe_error(error)} ({outcome})") from None
 
 
-def _nudge(camera: Installed) -> str | None:
+def _try_reload(camera: Installed) -> str | None:
     """Has the daemon look at its files now, and gives its bundle's id if it takes them."""
     with suppress(ScenegazeError):
         return camera.control.reload().bundle
@@ -133,7 +134,7 @@ def _reload(camera: Installed, bundle_id: str | None) -> Status:
         status = camera.control.reload()
     except ScenegazeError:
         status = camera.control.status()
-        if status.bundle != bundle_id:  # or else only a change to the config was refused
+        if status.bundle != bundle_id:  # otherwise it was the config that it refused
             raise
     require(
         status.bundle == bundle_id,
@@ -142,7 +143,7 @@ def _reload(camera: Installed, bundle_id: str | None) -> Status:
     return status
 
 
-def _prove(camera: Installed, bundle_id: str, before: Status | None) -> None:
+def _require_runs(camera: Installed, bundle_id: str, before: Status | None) -> None:
     if before is None:
         load_models(camera.config)
         return

@@ -1,4 +1,4 @@
-"""Runs one job on many boards at once, and tells each result as it comes."""
+"""Runs one job on many boards at once, and prints each result as it comes."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -8,29 +8,29 @@ from dataclasses import dataclass
 import msgspec
 
 from scenegaze.base.errors import ScenegazeError, describe_error
-from scenegaze.fleet.messages import Camera, Result, Survey
+from scenegaze.fleet.messages import CameraEntry, ListCameras, Result
 from scenegaze.fleet.remote.link import Link, LinkError, LocalLink, Ssh, SshLink
 
-Job = Callable[[Link, list[Camera]], Iterable[Result]]
+Job = Callable[[Link, list[CameraEntry]], Iterable[Result]]
 
 
 @dataclass(frozen=True)
 class Hosts:
     hosts: Sequence[str]  # none for this machine
     ssh: Ssh
-    cameras: Survey
+    cameras: ListCameras
     at_once: int
 
     def run(self, job: Job) -> Generator[Result, None, None]:
         """A board's results come together, in the order in which the boards finish."""
         if not self.hosts:
-            yield from self._visit(None, job, [])
+            yield from self._run_on(None, job, [])
             return
         links: list[Link] = []
         with ThreadPoolExecutor(self.at_once) as pool:
             try:
                 hosts = dict.fromkeys(self.hosts)
-                for done in as_completed([pool.submit(self._visit, h, job, links) for h in hosts]):
+                for done in as_completed([pool.submit(self._run_on, h, job, links) for h in hosts]):
                     yield from done.result()
             except BaseException:  # Ctrl-C must not wait for the boards
                 pool.shutdown(wait=False, cancel_futures=True)
@@ -38,12 +38,12 @@ class Hosts:
                     link.close()
                 raise
 
-    def _visit(self, host: str | None, job: Job, links: list[Link]) -> list[Result]:
+    def _run_on(self, host: str | None, job: Job, links: list[Link]) -> list[Result]:
         results: list[Result] = []
         try:
             with closing(LocalLink() if host is None else SshLink(host, self.ssh)) as link:
                 links.append(link)
-                if not (cameras := link.ask(self.cameras, list[Camera])):
+                if not (cameras := link.ask(self.cameras, list[CameraEntry])):
                     raise ScenegazeError("it has no cameras")
                 results.extend(job(link, cameras))
         except (ScenegazeError, OSError) as error:
@@ -51,10 +51,10 @@ class Hosts:
         return [msgspec.structs.replace(result, host=host) for result in results]
 
 
-def each(work: Callable[[Link, Camera], Result]) -> Job:
+def for_each_camera(work: Callable[[Link, CameraEntry], Result]) -> Job:
     """A job in which one camera's failure leaves the others to go on."""
 
-    def job(link: Link, cameras: list[Camera]) -> Iterator[Result]:
+    def job(link: Link, cameras: list[CameraEntry]) -> Iterator[Result]:
         for camera in cameras:
             try:
                 result = work(link, camera)
@@ -67,30 +67,30 @@ def each(work: Callable[[Link, Camera], Result]) -> Job:
     return job
 
 
-def tell(results: Iterable[Result], as_json: bool) -> None:
+def print_results(results: Iterable[Result], as_json: bool) -> None:
     """Prints the results, and raises if any is a failure."""
-    told = []
+    printed = []
     for result in results:
         if result.status:
             result.status.view = None
-        told.append(result)
+        printed.append(result)
         if not as_json:
             print("\n".join(map(_printable, _lines(result))), flush=True)
     if as_json:
-        print(msgspec.json.format(msgspec.json.encode(told)).decode(), flush=True)
-    if failed := [_place(result) for result in told if not result.ok]:
+        print(msgspec.json.format(msgspec.json.encode(printed)).decode(), flush=True)
+    if failed := [_place(result) for result in printed if not result.ok]:
         raise ScenegazeError(
-            _printable(f"{len(failed)} of {len(told)} failed: {', '.join(failed)}")
+            _printable(f"{len(failed)} of {len(printed)} failed: {', '.join(failed)}")
         )
 
 
-def tell_of_one_board(results: list[Result], as_json: bool) -> None:
+def print_results_of_one_board(results: list[Result], as_json: bool) -> None:
     """A lone failure that has nothing else to show is an error like any other command's."""
     first = results[0]
     if len(results) == 1 and not (as_json or first.ok or first.checks or first.status):
         where = f"{_place(first)}: " if first.host or first.camera else ""
         raise ScenegazeError(_printable(where + first.message))
-    tell(results, as_json)
+    print_results(results, as_json)
 
 
 def _place(result: Result) -> str:

@@ -22,7 +22,7 @@ T = TypeVar("T")
 # ssh may hand a host's name to a shell, in a ProxyCommand.
 _HOST = re.compile(r"[\w\[][\w.@:%/\[\]+=-]*")
 # A config's terminal or command would spoil the stream, and its forwarded ports may be taken.
-_PLAIN = ("-T", "-oRemoteCommand=none", "-oClearAllForwardings=yes")
+_PLAIN_SESSION = ("-T", "-oRemoteCommand=none", "-oClearAllForwardings=yes")
 _BANNER_LINES = 1000  # that a login script may print
 _SEND_BYTES = 1 << 16
 _NOT_FOUND = 127
@@ -71,7 +71,7 @@ class SshLink:
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(ssh.timeout_s)
         self._stream = self._socket.makefile("rb")
-        argv = [*ssh.command, *_PLAIN, "--", host, f"{ssh.remote} agent"]
+        argv = [*ssh.command, *_PLAIN_SESSION, "--", host, f"{ssh.remote} agent"]
         with theirs:
             try:
                 self._process = subprocess.Popen(
@@ -79,7 +79,7 @@ class SshLink:
                 )
             except FileNotFoundError:
                 raise LinkError(f"{argv[0]} is not installed; install OpenSSH's client") from None
-        self._said: deque[bytes] = deque(maxlen=2)
+        self._last_errors: deque[bytes] = deque(maxlen=2)
         self._listener = threading.Thread(
             target=self._listen, args=(self._process.stderr,), daemon=True
         )
@@ -87,7 +87,7 @@ class SshLink:
 
     def _listen(self, stderr: IO[bytes]) -> None:
         with stderr:
-            self._said.extend(
+            self._last_errors.extend(
                 filter(None, map(bytes.strip, iter(lambda: stderr.readline(300), b"")))
             )
 
@@ -137,7 +137,7 @@ class SshLink:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(10)
         self._listener.join(3)
-        said = " ".join(line.decode(errors="replace") for line in list(self._said))
+        said = " ".join(line.decode(errors="replace") for line in list(self._last_errors))
         if self._greeted:
             return f"the connection was lost{said and f' ({said})'}; run the command again"
         if self._process.returncode == _NOT_FOUND:

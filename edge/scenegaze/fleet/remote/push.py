@@ -6,36 +6,38 @@ from pathlib import Path
 
 from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.fleet import messages
-from scenegaze.fleet.board.fitting import Fit, fit, view_of
-from scenegaze.fleet.known_answers import Answers, answer
-from scenegaze.fleet.messages import Camera, Result, Sight
-from scenegaze.fleet.remote.hosts import Job, each
+from scenegaze.fleet.board.description import view_of
+from scenegaze.fleet.known_answers import KnownAnswers, answer
+from scenegaze.fleet.messages import CameraEntry, Description, Result
+from scenegaze.fleet.remote.hosts import Job, for_each_camera
 from scenegaze.fleet.remote.link import Link, LinkError
 from scenegaze.formats.bundle import load_model
+from scenegaze.view.bundle_match import Evidence, require_match
 from scenegaze.view.fingerprint import View
 
 _SUFFIX = ".gaze"
 
 
 @dataclass(frozen=True, eq=False)
-class _Offer:
+class _Candidate:
     path: Path
     data: bytes
     view: View | None
-    answers: Answers
+    answers: KnownAnswers
 
     @classmethod
-    def load(cls, path: Path) -> "_Offer":
+    def load(cls, path: Path) -> "_Candidate":
         bundle = load_model(path)
         return cls(path, path.read_bytes(), view_of(bundle), answer(bundle))
 
-    def fit(self, sight: Sight) -> Fit | None:
+    def evidence(self, description: Description) -> Evidence | None:
+        """None if it is not for that camera."""
         try:
-            return fit(self.view, sight)
+            return require_match(self.view, description.facts())
         except ScenegazeError:
             return None
 
-    def send(self, link: Link, camera: Camera) -> Result:
+    def send(self, link: Link, camera: CameraEntry) -> Result:
         result = link.ask(messages.Install(camera.config, self.data, self.answers), Result)
         result.message = f"{self.path.name}: {result.message}"
         return result
@@ -44,61 +46,61 @@ class _Offer:
 def pushing(path: Path) -> Job:
     """Every bundle is checked here, before any board is touched."""
     if not path.is_dir():
-        offer = _Offer.load(path)
-        return lambda link, cameras: _push_one(offer, link, cameras)
+        candidate = _Candidate.load(path)
+        return lambda link, cameras: _push_one(candidate, link, cameras)
     files = [p for p in sorted(path.iterdir()) if p.suffix.lower() == _SUFFIX and p.name[0] != "."]
     require(files, f"{path} holds no bundles; their names end in {_SUFFIX}")
-    offers = [_Offer.load(file) for file in files]
+    candidates = [_Candidate.load(file) for file in files]
 
-    def job(link: Link, cameras: list[Camera]) -> Iterator[Result]:
+    def job(link: Link, cameras: list[CameraEntry]) -> Iterator[Result]:
         alone = len(cameras) == 1
-        yield from each(lambda _, c: _choose(offers, link, c, alone).send(link, c))(link, cameras)
+        send = for_each_camera(lambda _, c: _choose(candidates, link, c, alone).send(link, c))
+        yield from send(link, cameras)
 
     return job
 
 
-def _push_one(offer: _Offer, link: Link, cameras: list[Camera]) -> Iterator[Result]:
+def _push_one(candidate: _Candidate, link: Link, cameras: list[CameraEntry]) -> Iterator[Result]:
     """On a board with several cameras, it goes to those that are known to be its own."""
     if len(cameras) > 1:
-        own = [camera for camera in cameras if _is_own(offer, link, camera)]
+        own = [camera for camera in cameras if _is_own(candidate, link, camera)]
         require(
             own,
-            f"{offer.path.name} is not known to be for any of its cameras; give --camera with one "
-            f"of {', '.join(repr(camera.name) for camera in cameras)}",
+            f"{candidate.path.name} is not known to be for any of its cameras; give --camera "
+            f"with one of {', '.join(repr(camera.name) for camera in cameras)}",
         )
         cameras = own
-    yield from each(offer.send)(link, cameras)
+    yield from for_each_camera(candidate.send)(link, cameras)
 
 
-def _is_own(offer: _Offer, link: Link, camera: Camera) -> bool:
+def _is_own(candidate: _Candidate, link: Link, camera: CameraEntry) -> bool:
     try:
-        return bool(offer.fit(link.ask(messages.Look(camera.config), Sight)))
+        return bool(candidate.evidence(link.ask(messages.Describe(camera.config), Description)))
     except LinkError:
         raise
     except (ScenegazeError, OSError):  # a neighbour's broken config is no reason to stop
         return False
 
 
-def _choose(offers: list[_Offer], link: Link, camera: Camera, alone: bool) -> _Offer:
+def _choose(
+    candidates: list[_Candidate], link: Link, camera: CameraEntry, alone: bool
+) -> _Candidate:
     """Of the bundles that the camera would take, one that is named for it, or else the best fit."""
-    sight = link.ask(messages.Look(camera.config), Sight)
+    description = link.ask(messages.Describe(camera.config), Description)
     names = {camera.name.lower(), Path(camera.config).stem.lower()}
     host = (link.host or "").rpartition("@")[2].lower()
     ranks = {}
-    for offer in offers:
-        if (how := offer.fit(sight)) is not None:
-            stem = offer.path.stem.lower()
-            ranks[offer] = stem in names or (stem == host and bool(alone or how)), how
-    best = max(ranks.values(), default=(False, Fit.UNKNOWN))
+    for candidate in candidates:
+        if (evidence := candidate.evidence(description)) is not None:
+            stem = candidate.path.stem.lower()
+            ranks[candidate] = stem in names or (stem == host and bool(alone or evidence)), evidence
+    best = max(ranks.values(), default=(False, Evidence.NONE))
     require(
         any(best),
-        f"no bundle in {offers[0].path.parent} is for this camera; train one on its recordings, or "
-        f"name one that has no view {camera.name}{_SUFFIX}",
+        f"no bundle in {candidates[0].path.parent} is for this camera; train one on its "
+        f"recordings, or name one that has no view {camera.name}{_SUFFIX}",
     )
-    chosen = {offer.data: offer for offer, rank in ranks.items() if rank == best}
-    require(
-        len(chosen) == 1,
-        f"{' and '.join(offer.path.name for offer in chosen.values())} fit it equally; keep one in "
-        "the folder, or push that file",
-    )
+    chosen = {candidate.data: candidate for candidate, rank in ranks.items() if rank == best}
+    tied = " and ".join(candidate.path.name for candidate in chosen.values())
+    require(len(chosen) == 1, f"{tied} fit it equally; keep one in the folder, or push that file")
     return chosen.popitem()[1]

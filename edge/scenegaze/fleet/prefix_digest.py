@@ -6,9 +6,9 @@ from io import BufferedIOBase
 _END_BYTES = 4096
 
 
-def mark(file: BufferedIOBase, length: int) -> bytes:
-    """A digest of both ends of the first `length` bytes, after which the file is left. The start
-    names the run that wrote it, and the end is where a power cut does its damage."""
+def prefix_digest(file: BufferedIOBase, length: int) -> bytes:
+    """A digest of both ends of the first `length` bytes. It leaves the file's position at `length`.
+    The start names the run that wrote the file, and the end is what a power cut damages."""
     file.seek(0)
     start = file.read(min(length, _END_BYTES))
     at = file.seek(max(len(start), length - _END_BYTES))
