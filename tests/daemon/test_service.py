@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from scenegaze.base.errors import ScenegazeError
 from scenegaze.config.schema import Config, load_config
 from scenegaze.config.vision import RecordConfig
 from scenegaze.daemon import service
+from scenegaze.daemon.control import Control, NotRunningError
 from scenegaze.daemon.recorder import BoardRecorder
 from scenegaze.formats import recording
 from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
@@ -137,6 +139,36 @@ def test_a_closed_stdout_ends_a_live_run_quietly(camera):
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 0
+
+
+def test_output_that_nobody_reads_stops_neither_the_frames_nor_sigterm(camera, tmp_path):
+    """As in `run CAMERA 2>&1 | reader`, once the reader has paused and the pipe is full."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writing, b"\n")
+    os.set_blocking(writing, True)
+    flaky = HttpCamera(camera.frames)
+    (config := tmp_path / "a.toml").write_text(f"source = '{flaky.url}'\n{STATE}")
+
+    def status():
+        with suppress(NotRunningError):
+            return Control(tmp_path / "state/control").status()
+
+    process = subprocess.Popen(argv("run", "--config", config), stdout=writing, stderr=writing)
+    try:
+        for _ in range(2):
+            before = wait_for(status).frames
+            with flaky:
+                wait_for(lambda before=before: status().frames > before + 10)
+            wait_for(lambda: status().state == "no_camera")
+        process.terminate()
+        assert process.wait(60) == 0
+    finally:
+        process.kill()
+        os.close(reading)
+        os.close(writing)
 
 
 def recorded(tmp_path):
