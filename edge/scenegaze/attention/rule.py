@@ -19,10 +19,11 @@ def settings_digest(config: Config) -> str:
     """Of the settings that bear on every target's counts. Names and sinks do not."""
     return _digest(
         replace(config.attention, summary_s=60.0),
-        replace(config.camera, name=None),
+        replace(config.camera, name=None, upright=False),
         sorted(mask.polygon for mask in config.mask),
         sorted(zone.polygon for zone in config.zone if zone.staff),
-        (config.detector, config.fps, config.lag_s, config.fine.enabled),
+        (config.picture, config.detector, config.fps, config.lag_s),
+        (config.fine.enabled, config.fine.min_face_px, config.keypoints.calls_per_s),
     )
 
 
