@@ -9,10 +9,11 @@ from importlib import import_module
 # By what it is that may be late.
 _LIMITS = {
     "camera": [
-        "sources.opencv_feed._OPEN_MS",
-        "sources.opencv_feed._READ_MS",
+        "sources.stream_feed._OPEN_S",
+        "sources.stream_feed._READ_S",
         "sources.process_feed._START_S",
         "sources.process_feed._FRAME_S",
+        "sources.process_feed._STOP_S",
         "sources.live._LATE_S",
         "sources.live._STUCK_S",
     ],
@@ -44,7 +45,7 @@ def be_patient(monkeypatch, *kinds):
 def _lengthen(kinds, change):
     for limit in (limit for kind in kinds for limit in _LIMITS[kind]):
         module, _, name = f"scenegaze.{limit}".rpartition(".")
-        change(import_module(module), name, _PATIENCE_S * (1000 if name.endswith("_MS") else 1))
+        change(import_module(module), name, _PATIENCE_S)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ USER = "viewer"
 
 
 class RtspCamera:
-    def __init__(self, clip, folder, password, gop=10):
+    def __init__(self, clip, folder, password, gop=10, tls=None):
+        """With `tls`, a certificate and its key, it also serves rtsps:// on `secure_port`."""
         self._programs, self._clip = (needs("mediamtx"), needs("ffmpeg")), folder / "clip.mp4"
         self.address = f"127.0.0.1:{(port := free_port())}/cam"
         self._port, self._config, self.processes = port, folder / "mediamtx.yml", []
@@ -25,6 +26,13 @@ class RtspCamera:
         settings |= {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"]}
         settings |= {"logLevel": "error", "authInternalUsers": users, "paths": {"cam": {}}}
         settings |= {"readTimeout": "10m", "writeTimeout": "10m"}  # FFmpeg does not come back
+        if tls:
+            self.secure_port = free_port()
+            settings |= {"rtspEncryption": "optional", "rtspServerCert": str(tls[0])}
+            settings |= {
+                "rtspServerKey": str(tls[1]),
+                "rtspsAddress": f"127.0.0.1:{self.secure_port}",
+            }
         self._config.write_text(json.dumps(settings))
 
     def start(self):

@@ -48,7 +48,7 @@ def visit(seq, **stamp):
 def summary(target, **changes):
     counts = {"impressions": 8, "judged": 8, "watchers": 2, "conversion": 0.25, "set_aside": 0}
     times = {"interval_s": 60.0, "observed_s": 60.0, "dwell_s": 20.0, "attention_s": 4.5}
-    return Summary(target, timezone="UTC", floor_m=None, **_STAMP | counts | times | changes)
+    return Summary(target=target, timezone="UTC", floor_m=None, **_STAMP | counts | times | changes)
 
 
 def stored(folder):

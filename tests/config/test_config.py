@@ -28,7 +28,6 @@ def test_a_file_as_people_save_it(tmp_path):
         ("fps = 7,5", "line 1"),
         ("[camera]\nheight_m = 320", "height_m is 320"),
         ("[camera]\nfloor_m = [[0, 0]]", "four or more"),
-        ("[onnx]\nmodel = 'a.onnx'", "layout"),
     ],
 )
 def test_mistakes_name_the_file_and_the_key(tmp_path, text, cause):

@@ -1,41 +1,114 @@
-"""Writes the overlay as a video."""
+"""Writes the overlay as an H.264 video that a browser plays."""
 
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 
-import cv2
+import av
+import numpy as np
 
-from scenegaze.base.errors import require
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.outputs import require_writable
 from scenegaze.config.schema import Config
 from scenegaze.pipeline.frame_result import FrameResult
 from scenegaze.sinks.overlay import draw
+from scenegaze.sources.video import OVERLAY_MARK, is_overlay
+
+_TICK = Fraction(1, 1000)
+_USUAL_FPS = 15.0
+_LIMITED, _BT601 = 1, 6  # FFmpeg's colour tags, without which a browser guesses by the size
+
+
+def require_overlay(path: Path, others: Iterable[Path | str | None], force: bool) -> None:
+    """Call it before the work starts. `others` are the command's inputs and its other outputs."""
+    require_writable(path, "an overlay", is_overlay, others, force)
+    _require_mp4(path)
+
+
+def _require_mp4(path: Path) -> None:
+    require(path.suffix.lower() == ".mp4", f"{path}: an overlay's name must end in .mp4")
 
 
 class OverlayVideo:
-    """The file is first touched by the first frame, so a refused run leaves an old one alone."""
+    """Each frame is shown at its record's time; `fps` only says for how long the last one is.
 
-    def __init__(self, path: Path, fps: float) -> None:
-        require(path.suffix.lower() == ".mp4", f"{path}: an overlay's name must end in .mp4")
-        self._path, self._fps = path, round(fps, 2)  # MPEG-4's time base ends at 1/65535 s
-        self._writer, self._frames = cv2.VideoWriter(), 0
+    The video is written beside `path`, for its owner alone, and takes that name at the end. What a
+    failed run has drawn is kept only if it would replace nothing.
+    """
+
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        _require_mp4(path)
+        self._path = path.resolve() if path.is_symlink() else path.absolute()
+        self._rate = Fraction(fps or _USUAL_FPS).limit_denominator(1001)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", self._path.parent)
+        os.close(descriptor)
+        self._partial = Path(name)
+        self._file = av.open(name, "w", "mp4", options={"movflags": "+faststart"})
+        self._stream: av.VideoStream | None = None
+        self._start_t, self._tick = 0.0, -1
 
     def write(self, result: FrameResult, config: Config, looking: dict[int, str]) -> None:
-        frame = result.picture
-        assert frame is not None, "the pipeline must keep its pictures"
-        if not self._writer.isOpened():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            codec = cv2.VideoWriter.fourcc(*"mp4v")  # pip's OpenCV cannot write H.264
-            name, size = str(self._path.resolve()), frame.shape[1::-1]
-            opened = self._writer.open(name, cv2.CAP_FFMPEG, codec, self._fps, size)
-            require(opened, f"{self._path} cannot be written; give another place")
-        self._writer.write(draw(frame, result.record, config, looking))
-        self._frames += 1
+        assert result.picture is not None, "the pipeline must keep its pictures"
+        self.add(result.record.t, draw(result.picture, result.record, config, looking))
+
+    def add(self, t: float, picture: np.ndarray) -> None:
+        """A picture of another size is scaled to that of the first."""
+        picture = picture[: len(picture) & ~1, : picture.shape[1] & ~1]  # H.264's sides are even
+        if self._stream is None:
+            self._stream, self._start_t = self._new_stream(picture), t
+        frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+        self._tick = max(self._tick + 1, round((t - self._start_t) / _TICK))
+        frame.pts, frame.time_base = self._tick, _TICK
+        with self._naming_the_file():
+            self._mux(frame)
+
+    def _new_stream(self, picture: np.ndarray) -> av.VideoStream:
+        options = {"preset": "veryfast", "tune": "zerolatency", "crf": "21"}
+        stream = self._file.add_stream("libx264", self._rate, options)
+        stream.metadata["handler_name"] = OVERLAY_MARK  # which lies near the start of the file
+        codec = stream.codec_context
+        codec.height, codec.width = picture.shape[:2]
+        codec.pix_fmt, codec.color_range, codec.colorspace = "yuv420p", _LIMITED, _BT601
+        codec.time_base = stream.time_base = _TICK
+        codec.thread_count = 1
+        return stream
+
+    def _mux(self, frame: av.VideoFrame | None) -> None:
+        assert self._stream
+        for packet in self._stream.encode(frame):
+            packet.duration = round(1 / self._rate / _TICK)
+            self._file.mux(packet)
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise ScenegazeError(
+                f"{self._path} could not be written in full ({error.strerror}); is the disk full?"
+            ) from None
 
     def __enter__(self) -> "OverlayVideo":
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        self._writer.release()
-        if self._frames and not failure:  # the writer reports no errors of its own
-            written = cv2.VideoCapture(str(self._path.resolve()), cv2.CAP_FFMPEG)
-            whole = written.get(cv2.CAP_PROP_FRAME_COUNT) == self._frames
-            require(whole, f"{self._path} could not be written in full; is the disk full?")
+        try:
+            self._finish(may_replace=not failure)
+        except ScenegazeError:
+            if not failure:  # which is the one to tell
+                raise
+        finally:
+            self._partial.unlink(missing_ok=True)
+
+    def _finish(self, may_replace: bool) -> None:
+        with self._naming_the_file(), self._file:
+            if self._stream:
+                self._mux(None)
+        if self._stream and (may_replace or not self._path.exists()):
+            with self._partial.open("rb") as written:
+                os.fsync(written.fileno())
+            self._partial.replace(self._path)

@@ -1,50 +1,59 @@
 """Frames from a folder of pictures."""
 
 import logging
-import re
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import cv2
+import numpy as np
 
-from scenegaze.base.errors import require
-from scenegaze.base.limits import require_size
-from scenegaze.sources.source import Take
-from scenegaze.sources.stored import StoredSource
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.limits import MAX_SIDE_PX
+from scenegaze.sources.shaping import Shaper
+from scenegaze.sources.stored import Lazy, StoredSource
+from scenegaze.sources.video import open_file
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_LIMIT = f"of at most {MAX_SIDE_PX} pixels a side"
 
 
-def _counted(path: Path) -> list[int | str]:
-    """So that 9.jpg comes before 10.jpg."""
-    return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", path.name.lower()))]
+def read_picture(path: Path) -> np.ndarray | None:
+    """None if it is unreadable or too large. Its header is read first, because a small file can
+    unpack to gigabytes."""
+    try:
+        with closing(open_file(path)) as header:
+            has_size = header.stream.codec_context.width > 0
+    except ScenegazeError:
+        return None
+    return cv2.imread(str(path)) if has_size else None
 
 
 class ImageFolder(StoredSource):
-    """Yields (seconds from the start, BGR frame) for each picture, in the order of their names."""
+    def __init__(self, path: Path, files: list[Path], fps: float | None, shaper: Shaper) -> None:
+        if not fps:
+            raise ScenegazeError(
+                f"the pictures in {path} have no clock; give their rate with --fps"
+            )
+        super().__init__(path)
+        self.fps, self.frames, self.duration_s = fps, len(files), len(files) / fps
+        self._unread = self._pictures(files, shaper)
 
-    def __init__(self, path: Path, fps: float | None) -> None:
-        pictures = (p for p in path.iterdir() if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
-        self._files = sorted(pictures, key=_counted)
-        require(self._files, f"{path} holds no pictures; give a folder of JPEG or PNG files")
-        require(fps, f"the pictures in {path} have no clock; give their rate with --fps")
-        assert fps
-        super().__init__(path, fps, len(self._files), len(self._files) / fps)
-
-    def close(self) -> None:
-        """No file stays open."""
-
-    def _read_all(self) -> Iterator[tuple[float, Take]]:
+    def _pictures(self, files: list[Path], shaper: Shaper) -> Iterator[Lazy]:
         shape = None
-        for count, file in enumerate(self._files):
-            frame = cv2.imread(str(file))
-            if frame is None:
-                log.warning("%s cannot be read as a picture, and is skipped", file)
+        for count, file in enumerate(files):
+            if (t := round(count / self.fps, 6)) < self._from_t:
                 continue
-            require_size(file, (frame.shape[1], frame.shape[0]))
+            if (frame := read_picture(file)) is None:
+                log.warning("%s cannot be read as a picture %s, and is skipped", file, _LIMIT)
+                self.dropped += 1
+                continue
             shape = shape or frame.shape
             require(frame.shape == shape, f"{file} is not the size of those before it; move it out")
-            yield round(count / self.fps, 6), frame.view
-        require(shape, f"none of the pictures in {self.path} can be read")
+            yield count - self.dropped, t, shaper.shaped(frame).view
+        require(
+            self.dropped < len(files),
+            f"none of the pictures in {self.path} can be read as one {_LIMIT}",
+        )

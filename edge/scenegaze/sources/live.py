@@ -1,7 +1,6 @@
 """A camera that is read on its own thread, reconnected for ever, and never far behind."""
 
 import logging
-import math
 import threading
 import time
 from collections import deque
@@ -11,9 +10,10 @@ from contextlib import closing
 import numpy as np
 
 from scenegaze.base.errors import describe_error, require
-from scenegaze.base.limits import require_size
 from scenegaze.base.redaction import redact
-from scenegaze.sources.opencv_feed import Feed
+from scenegaze.sources.camera_clock import CameraClock
+from scenegaze.sources.feed import Feed
+from scenegaze.sources.freeze import FreezeWatch
 from scenegaze.sources.source import Frame
 
 log = logging.getLogger(__name__)
@@ -22,27 +22,11 @@ _BURST_S = 0.3  # a network bunches frames; a reader who is further behind skips
 _HELD_BYTES = 48 << 20
 _LATE_S = 3.0  # frames this far behind their stream's clock are old ones from a buffer
 _BACKLOG_S = 0.05  # frames that come faster than this and their stamps were waiting in a buffer
-_DRIFT = 0.01  # how much slower than ours a camera's clock may run
 _RETRY_S = (0.25, 2.0)
 _STUCK_S, _MOST_STUCK = 30.0, 4  # a driver can hang past every timeout; its thread is abandoned
 _CLOSE_S = 6.0
-_FROZEN_S = 120.0  # longer than between key frames, which a still scene may not change without
-
-
-class _Freeze:
-    """Raises when a picture that used to change has stopped, to the last bit. One that never
-    changed may just be black."""
-
-    def __init__(self) -> None:
-        self._sample, self._looked_t, self._changed_t = b"", -math.inf, math.inf
-
-    def see(self, t: float, frame: np.ndarray) -> None:
-        if t - self._looked_t >= 1:
-            sample, self._looked_t = frame[::8].tobytes(), t
-            if self._sample and sample != self._sample:
-                self._changed_t = t
-            self._sample = sample
-            require(t - self._changed_t < _FROZEN_S, "gives the same picture over and over")
+_REOPEN_S = 30.0  # a frozen camera is reopened this often, which can cure it
+_FROZEN = "gives the same picture over and over"
 
 
 class LiveSource:
@@ -63,6 +47,7 @@ class LiveSource:
         self._held: deque[tuple[float, float, np.ndarray]] = deque()  # arrival, t and frame
         self._arrived, self._closed = threading.Condition(), threading.Event()
         self._t = self._due_t = self.now()
+        self._freeze = FreezeWatch()
         self._threads: list[threading.Thread] = []
         self._start()
 
@@ -95,38 +80,47 @@ class LiveSource:
             retry_s = min(2 * retry_s, _RETRY_S[1])
 
     def _follow(self, feed: Feed) -> None:
-        offset, last_stamp, freeze = math.inf, -math.inf, _Freeze()
-        stopped = f"{self.name} has stopped sending frames"
+        clock, was_key, alive_t = CameraClock(), True, self.now()
+        problem = f"{self.name} has sent no whole picture yet"
         for sent in feed:
             if not self._is_wanted():
                 return
             t = arrival = self.now()
+            self._stirred_t, self.problem = arrival, problem  # read only once frames are missed
             if sent is None:
-                self._stirred_t, self.problem = t, f"{self.name} has sent no whole picture yet"
                 continue
-            (take, stamp), self.problem = sent, stopped  # read only once that is so
-            if stamp is not None:
-                if stamp <= last_stamp:  # it has frozen or gone back, as RTSP's does at the start
-                    offset = math.inf
-                # The quickest frame so far ties the camera's clock to ours.
-                offset = min(offset + _DRIFT * (arrival - self._stirred_t), arrival - stamp)
-                t, step, last_stamp = stamp + offset, stamp - last_stamp, stamp
+            if sent.stamp is not None:
+                t = clock.time_of(sent.stamp, arrival, sent.waited_s)
                 require(arrival - t < _LATE_S, "has fallen behind; use a smaller stream")
-                if t - self._t < min(step / 2, _BACKLOG_S):
+                if t - self._t < min(clock.step_s / 2, _BACKLOG_S):
                     continue
-            self.decode_s = time.thread_time()
-            self._stirred_t, self._t = arrival, max(t, self._t + 1e-3)
-            if self.fps:
-                if self._t < self._due_t - 0.25 / self.fps:
-                    continue
-                self._due_t = max(self._due_t, self._t - 0.5 / self.fps) + 1 / self.fps
-            frame = take()
-            require_size("gives a picture that", (frame.shape[1], frame.shape[0]))
-            freeze.see(arrival, frame)
-            with self._arrived:
-                self._held.append((arrival, round(self._t, 6), frame))
-                self._skip_ahead()
-                self._arrived.notify()
+            self.decode_s, self._t = time.thread_time(), max(t, self._t + 1e-3)
+            is_due, is_rare_key, was_key = self._is_due(), sent.is_key and not was_key, sent.is_key
+            if not (is_due or is_rare_key):
+                continue
+            frame = sent.take()
+            if self._freeze.is_frozen(arrival, frame, sent.is_key):
+                self.problem = problem = f"{self.name} {_FROZEN}"
+                require(arrival - alive_t < _REOPEN_S, _FROZEN)
+                continue
+            alive_t = arrival
+            self.problem = problem = f"{self.name} has stopped sending frames"
+            if is_due:
+                self._hold(arrival, frame)
+
+    def _is_due(self) -> bool:
+        """Thins the frames to `fps`."""
+        if self.fps:
+            if self._t < self._due_t - 0.25 / self.fps:
+                return False
+            self._due_t = max(self._due_t, self._t - 0.5 / self.fps) + 1 / self.fps
+        return True
+
+    def _hold(self, arrival: float, frame: np.ndarray) -> None:
+        with self._arrived:
+            self._held.append((arrival, round(self._t, 6), frame))
+            self._skip_ahead()
+            self._arrived.notify()
 
     def _skip_ahead(self) -> None:
         held = self._held

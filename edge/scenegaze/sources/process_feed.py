@@ -4,6 +4,7 @@ import math
 import os
 import select
 import shlex
+import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -13,47 +14,80 @@ import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.config.source import CaptureConfig
-from scenegaze.sources.opencv_feed import Feed
+from scenegaze.sources.feed import Feed, Sent
+from scenegaze.sources.shaping import Shaper
 
 _START_S, _FRAME_S = 8.0, 3.0
-_USUAL_FPS = 15.0
+_STOP_S = 3.0
+_PI_FPS = 15.0  # unless the config gives a rate
+_FOCUS_DIOPTRES = "0.5"  # 2 m, at which a Camera Module 3 is sharp from about 1 m to the horizon
+# nvarguscamerasrc asks for 30 unless told. A rate under 10 would let exposures grow and blur.
+_ARGUS_FPS, _LEAST_ARGUS_FPS = 30, 10
 
 
-def rpicam_feed(source: str, wanted: CaptureConfig, fps: float | None) -> Feed:
+def rpicam_feed(source: str, wanted: CaptureConfig, fps: float | None, shaper: Shaper) -> Feed:
     width = 128 * math.ceil(wanted.width / 128)  # rows of any other length come padded
     height = 2 * round(wanted.height * width / wanted.width / 2)
     command = (
         f"rpicam-vid -t 0 -n --codec yuv420 --width {width} --height {height} "
-        f"--framerate {fps or _USUAL_FPS:g} --camera {source.partition(':')[2] or 0} --flush -o -"
-    )
-    return _feed(lambda _: command.split(), (height * 3 // 2, width), cv2.COLOR_YUV2BGR_I420, True)
+        f"--camera {source.partition(':')[2] or 0} --flush -o -"
+    ).split()
+    defaults = {"--framerate": f"{fps or _PI_FPS:g}", "--mode": wanted.mode}
+    defaults |= {"--lens-position": _FOCUS_DIOPTRES, "--exposure": "sport"}
+    typed = shlex.split(wanted.arguments)
+    for option, value in defaults.items():  # the program refuses an option that is given twice
+        if value and not any(word.partition("=")[0] == option for word in typed):
+            command += [option, value]
+
+    def picture(raw: np.ndarray) -> np.ndarray:
+        return shaper.shaped(_from_full_range(raw))
+
+    return _feed(lambda _: command + typed, (height * 3 // 2, width), picture, on_stdout=True)
 
 
-def argus_feed(source: str, wanted: CaptureConfig) -> Feed:
-    # The sensor keeps its own rate, as its modes allow only a few; frames are thinned afterwards.
-    pipeline = (
-        f"nvarguscamerasrc sensor-id={source.partition(':')[2] or 0} ! "
-        f"video/x-raw(memory:NVMM),width={wanted.width},height={wanted.height} ! nvvidconv"
-    )
-    return _gstreamer(pipeline.split(), wanted)
+def _from_full_range(i420: np.ndarray) -> np.ndarray:
+    """rpicam-vid's levels run from 0 to 255, and OpenCV's conversion takes 16 to 235 or 240."""
+    limited, height = np.empty_like(i420), len(i420) * 2 // 3
+    cv2.convertScaleAbs(i420[:height], limited[:height], 219 / 255, 16)
+    cv2.convertScaleAbs(i420[height:], limited[height:], 224 / 255, 128 * (1 - 224 / 255))
+    return cv2.cvtColor(limited, cv2.COLOR_YUV2BGR_I420)
 
 
-def gst_feed(source: str, wanted: CaptureConfig) -> Feed:
+def argus_feed(source: str, wanted: CaptureConfig, fps: float | None, shaper: Shaper) -> Feed:
+    """The sensor's narrowest mode that has the size and the rate is used."""
+    width, height = wanted.mode.split(":")[:2] if wanted.mode else (wanted.width, wanted.height)
+    rate = max(math.ceil(fps or _ARGUS_FPS), _LEAST_ARGUS_FPS)
+    if not wanted.mode:  # a higher rate could pick another mode, and so change the view
+        rate = min(rate, _ARGUS_FPS)
+    camera = ["nvarguscamerasrc", f"sensor-id={source.partition(':')[2] or 0}"]
+    caps = f"video/x-raw(memory:NVMM),width={width},height={height},framerate={rate}/1"
+    pipeline = [*camera, *shlex.split(wanted.arguments), "!", caps, "!", "nvvidconv"]
+    return _gstreamer(pipeline, wanted, shaper)
+
+
+def gst_feed(source: str, wanted: CaptureConfig, shaper: Shaper) -> Feed:
     words = shlex.split(source.partition(":")[2])
-    return _gstreamer([*words, "!", "videoconvert", "!", "videoscale"], wanted)
+    return _gstreamer([*words, "!", "videoconvert", "!", "videoscale"], wanted, shaper)
 
 
-def _gstreamer(words: list[str], wanted: CaptureConfig) -> Feed:
+def _gstreamer(words: list[str], wanted: CaptureConfig, shaper: Shaper) -> Feed:
     """Four bytes a pixel, so that no row is padded. Frames get a descriptor of their own, because
-    some elements print to stdout."""
+    some elements print to stdout. With -e, an interrupt ends the stream in good order."""
     caps = f"video/x-raw,format=BGRx,width={wanted.width},height={wanted.height}"
-    start = ["gst-launch-1.0", "-q", *words, "!", f"{caps},pixel-aspect-ratio=1/1", "!", "fdsink"]
+    start = ["gst-launch-1.0", "-q", "-e", *words, "!", f"{caps},pixel-aspect-ratio=1/1"]
+
+    def picture(raw: np.ndarray) -> np.ndarray:
+        return shaper.shaped(cv2.cvtColor(raw, cv2.COLOR_BGRA2BGR))
+
     shape = wanted.height, wanted.width, 4
-    return _feed(lambda fd: [*start, f"fd={fd}"], shape, cv2.COLOR_BGRA2BGR, False)
+    return _feed(lambda fd: [*start, "!", "fdsink", f"fd={fd}"], shape, picture, on_stdout=False)
 
 
 def _feed(
-    command: Callable[[int], list[str]], shape: tuple[int, ...], colour: int, on_stdout: bool
+    command: Callable[[int], list[str]],
+    shape: tuple[int, ...],
+    picture: Callable[[np.ndarray], np.ndarray],
+    on_stdout: bool,
 ) -> Feed:
     reading, writing = os.pipe()
     argv = command(writing)
@@ -90,9 +124,21 @@ def _feed(
                             require(count, f"ended{_last_words(said)}")
                             rest = rest[count:]
                     patience_s = _FRAME_S
-                    yield lambda: cv2.cvtColor(raw, colour), None
+                    yield Sent(lambda: picture(raw))
             finally:
-                child.kill()
+                _stop(child, [frames.fileno(), child.stderr.fileno()])
+
+
+def _stop(child: subprocess.Popen[bytes], pipes: list[int]) -> None:
+    """Asks before it kills, as a client that is killed can wedge a Jetson's camera service. The
+    pipes are emptied meanwhile, or the child would hang in a write."""
+    child.send_signal(signal.SIGINT)
+    deadline = time.monotonic() + _STOP_S
+    while child.poll() is None and time.monotonic() < deadline:
+        for pipe in select.select(pipes, [], [], 0.02)[0]:
+            if not os.read(pipe, 1 << 20):
+                pipes.remove(pipe)
+    child.kill()
 
 
 def _last_words(said: bytes) -> str:

@@ -17,7 +17,6 @@ class Source(Protocol):
     frames: int  # about how many there are, or 0 if that is not known
     duration_s: float  # likewise
     origin: float  # `time.monotonic()` when it was opened; a camera's `t` counts from there
-    began_unix: float  # when `t` was 0; stored footage is taken to have ended when it was saved
     problem: str  # why a camera gives no frames
     dropped: int  # frames that the reader was too slow for, or that were damaged
     reconnects: int
@@ -26,6 +25,10 @@ class Source(Protocol):
     @property
     def fps(self) -> float | None:
         """The usual rate. A camera's is only what the config asks for."""
+
+    @property
+    def began_unix(self) -> float:
+        """When `t` was 0. Stored footage is taken to have ended when it was saved."""
 
     def now(self) -> float:
         """The present `t`: the clock's for a camera, and the last frame's for stored footage."""

@@ -1,14 +1,18 @@
 import itertools
 import os
 import signal
+import ssl
 import subprocess
 import sys
+import threading
+from contextlib import closing, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 import numpy as np
 import pytest
 
-from builders import argv, free_port, listens, needs, records, refusal, wait_for, write_video
+from builders import argv, free_port, listens, needs, refusal, wait_for, write_video
 from rtsp import USER, RtspCamera
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.base.errors import ScenegazeError
@@ -17,9 +21,10 @@ from scenegaze.base.secrets import expand_source
 from scenegaze.config.schema import Config
 from scenegaze.config.source import CaptureConfig
 from scenegaze.formats import recording
-from scenegaze.sources import live, opencv_feed
-from scenegaze.sources.opening import connector, open_source
-from scenegaze.sources.video import VideoFile
+from scenegaze.sources import live, stream_feed
+from scenegaze.sources.certificates import tls_options
+from scenegaze.sources.opening import connector, first_frame, open_source
+from videos import number_in, numbered
 
 PASSWORD = "s3cr@t#P4ss!"
 NUMBERED = [np.full((96, 128, 3), 8 * k, np.uint8) for k in range(30)]
@@ -59,33 +64,6 @@ def test_rtsp_comes_back_from_absence_a_kill_and_a_stall_and_keeps_its_password(
     assert "s3cr" not in repr([daemon.records, daemon.said, status, stored])
 
 
-class Scripted(live.LiveSource):
-    """It has no thread, and its time is `second`."""
-
-    second = 0
-
-    def now(self):
-        return self.second
-
-    def _start(self):
-        self._stirred_t = 0
-
-    def _is_wanted(self):
-        return not self._closed.is_set()
-
-
-def test_a_camera_that_stays_away_is_still_tried_every_two_seconds(monkeypatch):
-    def connect():
-        if len(pauses) == 20:
-            source._closed.set()
-        raise ScenegazeError("cannot be opened")
-
-    source, pauses = Scripted("camera", connect, None, 0), []
-    monkeypatch.setattr(source._closed, "wait", pauses.append)
-    source._keep_connected()
-    assert min(pauses) > 0 and max(pauses) <= 2
-
-
 @pytest.mark.parametrize(
     "source",
     [
@@ -122,52 +100,15 @@ def test_a_secret_is_escaped_wherever_it_is_in_an_address(tmp_path):
     assert expand_source("rtsp://me:${ODD}@cam", file) == "rtsp://me:%27g%20%23h@cam"
 
 
-def test_a_picture_that_has_frozen_is_reopened_and_one_that_never_changed_is_not():
-    black, frozen = live._Freeze(), live._Freeze()
-    for t in range(200):
-        black.see(t, NUMBERED[0])
-        frozen.see(t, NUMBERED[t % 30])
-    with pytest.raises(ScenegazeError, match="same picture"):
-        for t in range(200, 325):
-            frozen.see(t, NUMBERED[0])
-
-
-@pytest.mark.parametrize(
-    "stamps",
-    [
-        [1, 2, 3, 0, 1, 2, 3, 4, 5, 6],  # FFmpeg's first RTSP frames, at one a second
-        [0, 1, 2, 2, 2, 2, 2, 3, 4, 5],
-        [0, 1, 2, 9000, 9001, 9002, 3, 4, 5, 6],
-        [0] * 10,
-    ],
-)
-def test_a_cameras_clock_may_go_back_freeze_or_jump(stamps):
-    def feed():
-        for stamp in stamps:
-            source.second += 1
-            yield lambda: NUMBERED[0], stamp
-            times.append(source.read(0)[0])
-
-    source, times = Scripted("camera", feed, None, 0), []
-    source._follow(feed())
-    assert times == list(range(1, 11)) and "stopped sending" in source.problem
-
-
-def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path, monkeypatch):
-    """Ten times as quick as life."""
-    monkeypatch.setattr(opencv_feed, "_READ_MS", 300)
+@pytest.mark.usefixtures("patient")
+def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path):
     camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED), tmp_path, "word", gop=30)
     try:
         camera.start()
-        source = open_source(Config(source=f"rtsp://{USER}:word@{camera.address}"))
-
-        def has_a_frame():
-            # On a busy machine the key frame itself can be more than a minute late.
-            assert "gives no frames" not in source.problem or source.now() > 6
-            return source.read(0.05)
-
-        wait_for(has_a_frame)
-        source.close()
+        with closing(open_source(Config(source=f"rtsp://{USER}:word@{camera.address}"))) as source:
+            assert source.read(60)[1].mean() < 4 and not source.reconnects
+        with pytest.raises(ScenegazeError, match="refuses the user name"):
+            first_frame(Config(source=f"rtsp://{USER}:wrong@{camera.address}"))
     finally:
         camera.kill()
 
@@ -193,19 +134,6 @@ def test_fps_caps_a_cameras_rate():
         times = [source.read(60)[0] for _ in range(14)]
         source.close()
     assert np.diff(times[3:]).mean() > 0.9 / 6
-
-
-def test_fps_is_reached_when_frames_come_unevenly():
-    def feed():
-        for step in np.random.default_rng(0).uniform(0.5, 1.5, 300) / 30:
-            source.second += step
-            yield lambda: NUMBERED[0], None
-            if frame := source.read(0):
-                times.append(frame[0])
-
-    source, times = Scripted("camera", feed, 6, 0), []
-    source._follow(feed())
-    assert np.diff(times).mean() == pytest.approx(1 / 6, rel=0.02)
 
 
 def test_a_camera_that_opens_and_sends_nothing_is_not_healthy(tmp_path):
@@ -235,73 +163,11 @@ def test_collect_from_a_camera_until_it_is_stopped(street, tmp_path):
     assert list(recording.read_chunks(tmp_path / "r/000001.rec"))
 
 
-@pytest.mark.usefixtures("patient")
-def test_gstreamer_frames_have_the_right_colours_at_an_odd_width():
-    needs("gst-launch-1.0")
-    source = "gst:videotestsrc pattern=solid-color foreground-color=0xffc86432 ! video/x-raw,"
-    source += "width=322,height=200"
-    feed = connector(Config(source=source, capture=CaptureConfig(161, 100)))()
-    for frame in (take() for take, _ in itertools.islice(feed, 3)):
-        assert frame.shape == (100, 161, 3)
-        assert np.abs(frame[2:-2, 2:-2] - np.array([0x32, 0x64, 0xC8])).max() < 6
-    feed.close()
-
-
-@pytest.mark.usefixtures("patient")
-def test_the_pi_cameras_program_is_read_and_its_complaint_is_passed_on(tmp_path, monkeypatch):
-    """The stand-in pads its rows as rpicam-vid does, and then fails as it does with no camera."""
-    (program := tmp_path / "rpicam-vid").write_text(
-        f"#!{sys.executable}\nimport sys\n"
-        "w, h = (int(sys.argv[sys.argv.index(k) + 1]) for k in ('--width', '--height'))\n"
-        "pad = bytes(-w % 128)\n"
-        "planes = [(81, w, h), (90, w // 2, h // 2), (240, w // 2, h // 2)]\n"
-        "for y, n, rows in planes * 2:\n"
-        "    sys.stdout.buffer.write((bytes([y]) * n + pad[: len(pad) * n // w]) * rows)\n"
-        "sys.exit('INFO libcamera\\nERROR: *** no cameras available ***')\n"
-    )
-    program.chmod(0o755)
-    connect = connector(Config(source="rpicam", capture=CaptureConfig(600, 450)))
-    monkeypatch.setenv("PATH", str(tmp_path))
-    feed = connect()
-    for frame in (take() for take, _ in itertools.islice(feed, 2)):
-        assert frame.shape == (480, 640, 3) and np.abs(frame - np.array([0, 0, 255])).max() < 4
-    with pytest.raises(ScenegazeError, match="no cameras available"):
-        next(feed)
-    program.unlink()
-    with pytest.raises(ScenegazeError, match="needs the program rpicam-vid"):
-        next(connect())
-
-
 def test_a_usb_camera_that_is_absent_is_named():
     with pytest.raises(ScenegazeError, match="does not exist"):
         next(connector(Config(source="/dev/video987"))())
     assert "rtsp://" in refusal("run", "rstp://127.0.0.1/x")
     assert "NO_SUCH_SECRET" in refusal("run", "rtsp://a:${NO_SUCH_SECRET}@127.0.0.1/x")
-
-
-def test_a_folder_of_pictures_is_read_in_counting_order(street, tmp_path):
-    frames = frames_of(street / "short.mp4")[:40]
-    for k, frame in enumerate(frames):
-        cv2.imwrite(str(tmp_path / f"Shot {k}.BMP"), frame)
-    (tmp_path / "notes.txt").write_text("filmed on Monday")
-    (tmp_path / "._Shot 3.BMP").write_text("a Mac's leftover")
-    assert "--fps" in refusal("run", tmp_path)
-    from_video = records(street / "short.mp4")[:30]
-    assert [r.people for r in records(tmp_path, "--fps", 10)[:30]] == [r.people for r in from_video]
-    assert from_video[-1].people
-
-
-def test_a_files_times_rise_through_a_varying_rate_and_its_rotation_is_applied(tmp_path):
-    ffmpeg, plain = needs("ffmpeg"), write_video(tmp_path / "plain.mp4", NUMBERED)
-    run = lambda *a: subprocess.run([ffmpeg, "-v", "error", "-i", plain, *a], check=True)  # noqa: E731
-    run("-vf", "select='lt(n,10)+not(mod(n,4))'", "-vsync", "vfr", tmp_path / "varying.mkv")
-    times = [t for t, _ in VideoFile(tmp_path / "varying.mkv")]
-    assert times == pytest.approx([k / 10 for k in range(30) if k < 10 or k % 4 == 0])
-    run("-c", "copy", "-bsf:v", "setts=ts=0", tmp_path / "stampless.mkv")
-    times = [t for t, _ in VideoFile(tmp_path / "stampless.mkv")]
-    assert times == pytest.approx([k / 10 for k in range(30)])
-    run("-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "upright.mp4")
-    assert VideoFile(tmp_path / "upright.mp4").size == (96, 128)
 
 
 @pytest.mark.usefixtures("patient")
@@ -320,3 +186,106 @@ def test_a_video_served_over_http_plays_at_its_own_speed(tmp_path, monkeypatch):
         finally:
             server.kill()
     assert took_s > 0.9 and np.diff(levels).min() > 0
+
+
+@contextmanager
+def snapshots(pictures, tls=None, sized=True):
+    """The address of a camera that answers each request with the next picture."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            jpeg = cv2.imencode(".jpg", next(pictures))[1].tobytes()
+            self.send_response(200)
+            self.send_header("Content-Type", "image/jpeg")
+            if sized:
+                self.send_header("Content-Length", str(len(jpeg)))
+            self.end_headers()
+            self.wfile.write(jpeg)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*tls)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"http{'s' * bool(tls)}://me:a%40db@127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.usefixtures("patient")
+@pytest.mark.parametrize(
+    ("name", "sized"), [("a.jpg", True), ("a.JPG", False), ("cgi?ch=1", False)]
+)
+def test_a_snapshots_address_is_a_camera(name, sized, caplog):
+    twice_each = (numbered(n // 2) for n in itertools.count())
+    with (
+        snapshots(twice_each, sized=sized) as url,
+        closing(open_source(Config(source=f"{url}/{name}", fps=30))) as source,
+    ):
+        numbers = [number_in(source.read(60)[1]) for _ in range(12)]
+    assert np.diff(numbers[2:]).min() > 0 and not source.reconnects and not caplog.text
+
+
+def certificate(folder, name, *extra):
+    pair = folder / f"{name}.pem", folder / f"{name}.key"
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj"
+    words = *make.split(), f"/CN={name}", "-out", pair[0], "-keyout", pair[1], *extra
+    subprocess.run([needs("openssl"), *words], check=True, capture_output=True)
+    return pair
+
+
+@contextmanager
+def secure_camera(scheme, folder, tls):
+    if scheme == "https":
+        with snapshots(itertools.repeat(numbered(0)), tls) as url:
+            yield f"{url}/a.jpg"
+        return
+    camera = RtspCamera(write_video(folder / "a.mp4", NUMBERED), folder, "word", tls=tls)
+    try:
+        camera.start()
+        wait_for(lambda: listens(camera.secure_port))
+        yield f"rtsps://{USER}:word@127.0.0.1:{camera.secure_port}/cam"
+    finally:
+        camera.kill()
+
+
+@pytest.mark.usefixtures("patient")
+@pytest.mark.parametrize("scheme", ["https", "rtsps"])
+def test_a_certificate_is_checked_and_the_cameras_own_can_be_trusted(scheme, tmp_path, monkeypatch):
+    def frame(trusted):
+        return first_frame(Config(source=url, capture=CaptureConfig(certificate=trusted)))
+
+    def is_seen():
+        with suppress(ScenegazeError):  # until the clip is being sent
+            return frame(str(own[0])).size
+
+    own, other = certificate(tmp_path, "IPC-1234"), certificate(tmp_path, "other")
+    with secure_camera(scheme, tmp_path, own) as url:
+        wait_for(is_seen)
+        for trusted in (None, str(other[0])):
+            with pytest.raises(ScenegazeError, match=r"certificate that is not trusted \(self"):
+                frame(trusted)
+        with pytest.raises(ScenegazeError, match="holds no PEM certificate"):
+            frame(str(own[1]))
+        # Nor can the certificate be changed between our check and FFmpeg's connection.
+        options = tls_options(url, str(own[0]), 60) | {"ca_file": str(other[0])}
+        monkeypatch.setattr(stream_feed, "tls_options", lambda *_: options)
+        with pytest.raises(ScenegazeError, match="cannot be opened"):
+            frame(str(own[0]))
+
+
+@pytest.mark.usefixtures("patient")
+@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2"])
+def test_an_authoritys_certificate_must_name_the_camera(tmp_path, monkeypatch, address):
+    authority = certificate(tmp_path, "authority")
+    signed = "-CA", authority[0], "-CAkey", authority[1], "-addext", f"subjectAltName=IP:{address}"
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority[0]))
+    with secure_camera("https", tmp_path, certificate(tmp_path, "door", *signed)) as url:
+        if address in url:
+            assert first_frame(Config(source=url)).size
+        else:
+            with pytest.raises(ScenegazeError, match="mismatch"):
+                first_frame(Config(source=url))
