@@ -19,10 +19,9 @@ from scenegaze.sources.feed import Feed
 from scenegaze.sources.live import LiveSource
 from scenegaze.sources.opencv_setup import set_up_opencv
 from scenegaze.sources.shaping import Shaper
+from scenegaze.sources.source import Source
 from scenegaze.sources.stored import StoredSource, files_in
 from scenegaze.sources.usb_feed import usb_feed
-
-Source = StoredSource | LiveSource
 
 _THUMBNAILS = 4  # a folder with no more pictures than this for each clip is a folder of clips
 
