@@ -11,16 +11,12 @@ import shutil
 import stat
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
-
-import cv2
 
 from scenegaze.base import clock
 from scenegaze.base.errors import ScenegazeError, describe_error, require
 from scenegaze.base.redaction import redact
 from scenegaze.config import paths
-from scenegaze.config.address import is_live
 from scenegaze.config.schema import load_config
 from scenegaze.daemon.status import Status
 from scenegaze.fleet import known_answers
@@ -30,7 +26,7 @@ from scenegaze.fleet.board.status import camera_trouble, not_running
 from scenegaze.fleet.messages import Check, Result
 from scenegaze.formats.bundle import load_model
 from scenegaze.pipeline.loading import load_models
-from scenegaze.sources.opening import connector, open_stored
+from scenegaze.sources.opening import first_frame
 from scenegaze.vision.detect.choice import open_detector
 from scenegaze.vision.downloads import YUNET, model_folder
 
@@ -120,18 +116,8 @@ class _Checks:
                 raise _Note(status.detail)
             return f"{status.source} gives {status.fps:.1f} fps"
         require(not self._unreachable, "the daemon holds it; mend the daemon first")
-        source = self._config.source or ""
-        if is_live(source):
-            connect = connector(self._config)
-            try:
-                with closing(connect()) as feed:
-                    frame = next(filter(None, feed))[0]()
-            except (ScenegazeError, cv2.error) as error:
-                raise ScenegazeError(f"{source} {error}") from None
-        else:
-            with closing(open_stored(self._config)) as stored:
-                _, frame = next(iter(stored))
-        return "{} gives {}x{} frames".format(source, *frame.shape[1::-1])
+        height, width = first_frame(self._config).shape[:2]
+        return f"{self._config.source} gives {width}x{height} frames"
 
     def models(self) -> str:
         name = open_detector(self._config).name
