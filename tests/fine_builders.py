@@ -1,15 +1,17 @@
 """Small fine models, and footage made from the Pointing'04 portraits."""
 
 import csv
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from scenegaze.fine.cliques import CLIQUE_VALUES, CLIQUES, JOINT
-from scenegaze.fine.cues import COLUMNS, KINDS, VALUES, Aligned, Codebook
-from scenegaze.fine.density import ANGLES_DEG
+from scenegaze.fine.cues import COLUMNS, KINDS, POSES, VALUES, Aligned, Codebook
+from scenegaze.fine.density import ANGLES_DEG, Estimate
 from scenegaze.fine.forests import Forests
 from scenegaze.fine.model import FineModel, Origin
+from scenegaze.fine.regression import INPUTS, PITCH_KINDS, PitchModel, Regression
 
 
 def _forests(rng, forests, values, trees=2, depth=2):
@@ -45,6 +47,15 @@ def random_fine_model(seed=0):
     )
 
 
+def with_regressions(model, seed=0):
+    """As version 2 of the format holds it."""
+    rng = np.random.default_rng(seed)
+    offsets, weights = rng.standard_normal((2, POSES, INPUTS), np.float32) / 8
+    codebooks = tuple(random_codebook(rng, COLUMNS[kind]) for kind in PITCH_KINDS)
+    pitch = PitchModel(codebooks, rng.random(POSES, np.float32), Regression(weights), 30.0)
+    return replace(model, offsets=Regression(offsets), pitch=pitch)
+
+
 def random_face(seed=0):
     rng = np.random.default_rng(seed)
     crop = cv2.resize(rng.integers(0, 256, (12, 12, 3), np.uint8), (64, 64))
@@ -54,6 +65,10 @@ def random_face(seed=0):
 def bell(centre_deg, deviation_deg=9):
     density = np.exp(-0.5 * ((ANGLES_DEG - centre_deg) / deviation_deg) ** 2)
     return (density / density.sum()).astype(np.float32)
+
+
+def measured(centre_deg, deviation_deg=9, pitch_deg=None):
+    return Estimate.of(bell(centre_deg, deviation_deg), pitch_deg)
 
 
 def portraits(shared, person, pitch_deg=0):

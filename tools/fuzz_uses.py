@@ -61,17 +61,17 @@ def seed_files(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def _use_fine(model: FineModel, rng: np.random.Generator) -> None:
     """On faces from flat to pure noise, with and without landmarks."""
-    densities = []
+    estimates = []
     for number, side in enumerate((1, 3, 12, 64)):
         levels = rng.choice([2, 256])
         picture = rng.integers(0, levels, (side, side, 3)) * (255 // (levels - 1))
         crop = cv2.resize(picture.astype(np.uint8), (64, 64))
         features = rng.random((rng.choice([0, 16]), COLUMNS[-1]), np.float32)
         face = Aligned(crop, features, rng.normal(0, 0.2, 10))
-        densities += [
-            (number / 10 + full / 20, model.density(face, full)) for full in (False, True)
+        estimates += [
+            (number / 10 + full / 20, model.estimate(face, full)) for full in (False, True)
         ]
-    for estimate in smoothed(densities, 0.2):
+    for estimate in smoothed(estimates, 0.2):
         assert abs(estimate.yaw_deg) <= 90, "a fine yaw is out of range"
         assert abs(estimate.density.sum() - 1) < 1e-3, "a density is not one"
 

@@ -10,12 +10,19 @@ import numpy as np
 import pytest
 
 from builders import random_bundle
-from fine_builders import bell, random_codebook, random_face, random_fine_model
+from fine_builders import (
+    bell,
+    measured,
+    random_codebook,
+    random_face,
+    random_fine_model,
+    with_regressions,
+)
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.fine import cliques
 from scenegaze.fine._cues import Picture
-from scenegaze.fine.cues import NO_LANDMARKS
-from scenegaze.fine.density import ANGLES_DEG, KERNELS, peak_deg
+from scenegaze.fine.cues import NO_LANDMARKS, POSES_DEG
+from scenegaze.fine.density import ANGLES_DEG, KERNEL_DEG, kernel_density, peak_deg
 from scenegaze.fine.model import SHIPPED, FineModel
 from scenegaze.fine.predict import smoothed
 from scenegaze.fine.temporal import Chain, step
@@ -105,11 +112,30 @@ def test_a_failed_cue_has_no_say_and_the_others_carry_on():
     assert first == pytest.approx(second, rel=1e-4)
 
 
-def test_the_estimate_glides_from_one_pose_to_the_next():
-    shares = np.linspace(0, 1, 201)
-    peaks = [peak_deg((1 - s) * KERNELS[6] + s * KERNELS[7]) for s in shares]
-    assert (peaks[0], peaks[100], peaks[-1]) == pytest.approx((0, 7.5, 15), abs=0.1)
-    assert np.diff(peaks).min() > 0 and np.diff(peaks).max() < 3
+@pytest.mark.parametrize("squeeze", [0, 0.5, 1, 1.4])
+def test_the_density_matches_a_plain_reference(squeeze):
+    rng = np.random.default_rng(0)
+    for poses in rng.dirichlet(np.full(13, 0.1), 20).astype(np.float32):
+        centres = np.float32(squeeze) * POSES_DEG + rng.normal(0, 3, 13).astype(np.float32)
+        kept = centres.clip(-100, 100)
+        lost = np.cov(POSES_DEG, aweights=poses, ddof=0) - np.cov(kept, aweights=poses, ddof=0)
+        variance = KERNEL_DEG**2 + max(0, lost)
+        expected = poses @ np.exp(-0.5 * (ANGLES_DEG - kept[:, None]) ** 2 / variance)
+        assert kernel_density(poses, centres) == pytest.approx(expected / expected.sum(), abs=1e-5)
+
+
+def test_the_peak_lies_between_degrees_and_ignores_a_lower_one():
+    for centre_deg in np.linspace(-20, 20, 31):
+        assert peak_deg(bell(centre_deg) + 0.8 * bell(70)) == pytest.approx(centre_deg, abs=0.05)
+    towards_profile = [peak_deg(bell(centre_deg)) for centre_deg in range(70, 100)]
+    assert np.diff(towards_profile).min() > 0 and 86 < towards_profile[-1] < 90
+
+
+def test_a_mirrored_view_is_turned_back():
+    model, face = with_regressions(random_fine_model()), random_face()
+    plain, mirrored = model.estimate(face), model.estimate(face._replace(mirrored=True))
+    assert abs(plain.yaw_deg) > 1 and mirrored.yaw_deg == pytest.approx(-plain.yaw_deg, abs=1e-3)
+    assert mirrored.pitch_deg == plain.pitch_deg
 
 
 def test_the_step_has_biwis_spread_and_a_heavy_tail():
@@ -124,7 +150,7 @@ def test_the_chain_matches_forward_backward_with_matrices():
     times, centres = [0, 0.1, 0.15, 0.5, 0.6], [10, 30, None, -5, 0]
     chain, evidence = Chain(), []
     for t, centre in zip(times, centres, strict=True):
-        chain.push(t, None if centre is None else bell(centre))
+        chain.push(t, None if centre is None else measured(centre))
         evidence.append(np.ones(181) if centre is None else Chain.evidence(bell(centre)))
     gaps = (ANGLES_DEG[:, None] - ANGLES_DEG).astype(int) + 180
     moves = [step(dt)[gaps].astype(float) for dt in np.diff(times)]
@@ -134,14 +160,16 @@ def test_the_chain_matches_forward_backward_with_matrices():
             forward = forward @ moves[j] * evidence[j + 1]
         for j in range(len(moves) - 1, i - 1, -1):
             back = moves[j] @ (back * evidence[j + 1])
-        assert estimate.yaw_deg == pytest.approx(peak_deg(forward * back / 1e-9), abs=0.02)
+        assert estimate.yaw_deg == pytest.approx(
+            peak_deg((forward * back / 1e-9).astype(np.float32)), abs=0.02
+        )
     assert i == 4 and not len(chain)
 
 
 @pytest.mark.parametrize(("lag_s", "changed_from"), [(0, 20), (0.3, 17), (np.inf, None)])
 def test_an_estimate_rests_on_the_frames_within_its_lag(lag_s, changed_from):
     def yaws(later_deg):
-        frames = ((i / 10, bell(later_deg * (i >= 20), 25)) for i in range(30))
+        frames = ((i / 10, measured(later_deg * (i >= 20), 25)) for i in range(30))
         return np.array([estimate.yaw_deg for estimate in smoothed(frames, lag_s)])
 
     first = np.flatnonzero(np.abs(yaws(0) - yaws(40)) > 1e-3)[0]
@@ -150,13 +178,25 @@ def test_an_estimate_rests_on_the_frames_within_its_lag(lag_s, changed_from):
 
 def test_smoothing_rides_out_a_wild_frame_but_follows_a_real_leap():
     centres = [20] * 10 + [-70] + [20] * 10 + [-70] * 10
-    estimates = smoothed(((i / 25, bell(c)) for i, c in enumerate(centres)), np.inf)
+    estimates = smoothed(((i / 25, measured(c)) for i, c in enumerate(centres)), np.inf)
     assert [e.yaw_deg for e in estimates] == pytest.approx([20] * 21 + [-70] * 10, abs=2)
+
+
+def test_the_pitch_is_averaged_over_both_sides_of_a_frame():
+    times, pitches_deg = np.array([0, 0.1, 0.15, 0.4, 0.5]), np.array([5, -20, np.nan, 30, 0])
+    frames = [
+        (t, None if np.isnan(pitch) else measured(0, pitch_deg=pitch))
+        for t, pitch in zip(times, pitches_deg, strict=True)
+    ]
+    known = ~np.isnan(pitches_deg)
+    weights = np.exp(-np.abs(times[known, None] - times[known]) / 0.12)
+    expected = weights @ pitches_deg[known] / weights.sum(1)
+    assert [e.pitch_deg for e in smoothed(frames, np.inf) if e] == pytest.approx(expected)
 
 
 def test_a_long_track_keeps_its_order_and_its_gaps():
     truth = 60 * np.sin(np.arange(1500) / 40)
-    frames = ((i / 10, None if i % 7 == 3 else bell(yaw)) for i, yaw in enumerate(truth))
+    frames = ((i / 10, None if i % 7 == 3 else measured(yaw)) for i, yaw in enumerate(truth))
     found = np.array([e.yaw_deg if e else np.nan for e in smoothed(frames, np.inf)])
     assert np.flatnonzero(np.isnan(found)).tolist() == list(range(3, 1500, 7))
     assert np.nanmax(np.abs(found - truth)) < 4
@@ -166,15 +206,16 @@ def test_the_shipped_model_is_small_and_credited():
     model = FineModel.shipped()
     assert SHIPPED.stat().st_size <= 3e6 and "Gourier" in model.origin.credit
     assert model.cues_used(full=True) == ["patch", "edge", "region", "landmark"]
-    assert model.weights[1].all()
+    assert model.weights[1].all() and model.offsets and model.pitch
 
 
-def test_a_bundle_is_version_2_only_while_it_holds_a_fine_model(motion, tmp_path):
-    plain, fine, path = random_bundle(motion), random_fine_model(), tmp_path / "b.gaze"
-    for bundle, version in (plain, 1), (replace(plain, fine=fine), 2):
-        bundle.save(path)
+def test_a_model_is_stored_whole_alone_or_in_a_bundle(motion, tmp_path):
+    old, path = random_fine_model(), tmp_path / "b.gaze"
+    for version, fine in enumerate([old, with_regressions(old)], 1):
+        fine.save(path)
         outer = msgpack.unpackb(path.read_bytes())
-        assert (outer["version"], outer["sha256"].hex()[:12]) == (version, Bundle.load(path).id)
+        assert (outer["version"], outer["sha256"].hex()[:12]) == (version, load_fine(path).id)
+    replace(random_bundle(motion), fine=fine).save(path)
     assert (load_fine(path).density(random_face()) == fine.density(random_face())).all()
     fine.save(path)
     with pytest.raises(ScenegazeError, match=r"only a fine model.*fine attach"):
@@ -182,7 +223,7 @@ def test_a_bundle_is_version_2_only_while_it_holds_a_fine_model(motion, tmp_path
 
 
 def test_mutations_behind_a_good_digest_are_refused_or_harmless(tmp_path):
-    random_fine_model().save(path := tmp_path / "own.fine")
+    with_regressions(random_fine_model()).save(path := tmp_path / "own.fine")
     outer, rng, refused = msgpack.unpackb(path.read_bytes()), np.random.default_rng(0), 0
     body, face = outer["body"], random_face()
     shapes = [i for i in range(len(body)) if body.startswith(b"shape", i)]
@@ -192,7 +233,8 @@ def test_mutations_behind_a_good_digest_are_refused_or_harmless(tmp_path):
         digest = hashlib.sha256(changed).digest()
         path.write_bytes(msgpack.packb(outer | {"body": changed, "sha256": digest}))
         try:
-            assert load_model(path).density(face).sum() == pytest.approx(1, abs=1e-3)
+            _, density, pitch_deg = load_model(path).estimate(face)
+            assert density.sum() == pytest.approx(1, abs=1e-3) and abs(pitch_deg) <= 90
         except ScenegazeError:
             refused += 1
     assert 100 < refused < 400

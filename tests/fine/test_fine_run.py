@@ -13,8 +13,9 @@ from scenegaze.coarse.priors import Priors
 from scenegaze.config.schema import CameraConfig, Config
 from scenegaze.config.vision import FineConfig
 from scenegaze.fine import near_faces
-from scenegaze.fine.near_faces import Near, NearFaces
-from scenegaze.fine.temporal import Estimate
+from scenegaze.fine.density import Estimate
+from scenegaze.fine.follower import Follower
+from scenegaze.fine.near_faces import Near, NearFaces, least_face_px
 from scenegaze.geometry.angles import BIN_CENTRES_DEG, wrap_deg
 from scenegaze.pipeline.fusion import Direction, fuse
 from scenegaze.pipeline.loading import load_models
@@ -88,12 +89,12 @@ def test_the_hand_over_has_no_jump_and_reaches_the_posterior(shared, approach, m
 
 def test_a_users_own_model_is_the_one_that_runs(shared, approach, tmp_path):
     model = random_fine_model()
-    model.cue_forests.leaves[:] = 255 * np.eye(13)[4]  # it sees -30° in every face
+    model.cue_forests.leaves[:] = 255 * np.eye(13)[6]  # to it, every face is frontal
     model.save(path := tmp_path / "own.fine")
     frames = records(approach, "--model-dir", shared / "models", "--bundle", path)
     assert frames[0].bundle == model.id
     yaws = [p.yaw_deg for frame in frames for p in frame.people if p.method == "fine"]
-    assert yaws and np.median(yaws) == pytest.approx(-30, abs=2)
+    assert yaws and np.abs(yaws).max() < 2
 
 
 def test_without_yunet_it_says_so_once_and_carries_on(shared, approach, tmp_path):
@@ -116,7 +117,8 @@ def test_someone_who_walks_in_from_the_lower_edge_is_walking_away(shared):
     """His box grows as his legs come into view. He then turns his face to the right."""
     video = VideoFile(shared / "data/indoor/video.mp4")
     frames = (frame for i, frame in zip(range(780), video, strict=False) if i >= 738)
-    pipeline = Pipeline(load_models(Config(model_dir=str(shared / "models"))))
+    config = Config(model_dir=str(shared / "models"), camera=CameraConfig(height_m=3.5))
+    pipeline = Pipeline(load_models(config))
     people = [p for result in pipeline.run(frames) for p in result.record.people]
     walking, fine = ([p.yaw_deg for p in people if p.method == m] for m in ("walking", "fine"))
     assert walking and np.abs(walking).min() > 110
@@ -138,6 +140,39 @@ def test_a_face_that_has_gone_is_soon_in_doubt(shared):
     assert min(sure[:10]) > 0.8 and sure[-1] < 0.3
 
 
+def test_a_nod_shows_within_a_third_of_a_second(shared):
+    level, bent = (cv2.imread(str(portraits(shared, 6, p)[0]))[::3, ::3] for p in (0, -60))
+    faces, heads, found = NearFaces(), crowd(shared, [0])[1], []
+    faces.use(FineConfig(), None, shared / "models")
+    for i in range(14):
+        faces.see(i / 10, np.ascontiguousarray(level if i < 10 else bent), np.array([1]), heads)
+        found.append(faces.finish(i / 10)[1])
+    assert abs(found[9].pitch_deg) < 15 and found[13].pitch_deg < -35
+    assert found[9].face_px == pytest.approx(0.75 * heads[0, 3], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("head_px", "eager", "searches"), [(60, False, 13), (60, True, 50), (28, False, 4)]
+)
+def test_heads_with_no_usable_face_are_searched_seldom(
+    shared, monkeypatch, head_px, eager, searches
+):
+    """In ten seconds. The smaller head's face would be under `min_face_px`."""
+    faces, times, update = NearFaces(), [], Follower.update
+    monkeypatch.setattr(Follower, "update", lambda *given: times.append(given[1]) or update(*given))
+    faces.use(FineConfig(), None, shared / "models", eager)
+    wall, heads = np.full((120, 160, 3), 128, np.uint8), np.array([[50.0, 30, head_px, head_px]])
+    for i in range(100):
+        faces.see(i / 10, wall, np.array([1]), heads)
+    assert len(times) == pytest.approx(searches, abs=1)
+
+
+def test_no_face_is_large_enough_without_yunet(shared, tmp_path):
+    assert least_face_px(FineConfig(min_face_px=30), shared / "models") == 30
+    assert least_face_px(FineConfig(), tmp_path) == np.inf
+    assert least_face_px(FineConfig(enabled=False), shared / "models") == np.inf
+
+
 def test_a_files_results_do_not_depend_on_the_machines_speed(shared, approach, monkeypatch):
     def people(look_s):
         monkeypatch.setattr(near_faces, "thread_time", count(step=look_s).__next__)
@@ -150,9 +185,9 @@ def test_a_files_results_do_not_depend_on_the_machines_speed(shared, approach, m
 def test_without_a_clock_faces_still_take_turns(shared):
     (frame, heads), faces = crowd(shared, [-30, 0, 30, 0, -30, 30]), NearFaces()
     faces.use(FineConfig(budget_ms=1), None, shared / "models")
-    looked_at = [faces.see(i / 10, frame, np.arange(6), heads) for i in range(20)]
-    assert np.mean([len(ids) for ids in looked_at[10:]]) == pytest.approx(2, abs=0.15)
-    assert set().union(*looked_at[-4:]) == set(range(6))
+    measured = [faces.see(i / 10, frame, np.arange(6), heads) for i in range(20)]
+    assert np.mean([len(ids) for ids in measured[10:]]) == pytest.approx(2, abs=0.15)
+    assert set().union(*measured[-4:]) == set(range(6))
 
 
 def test_faces_share_the_budget(shared, monkeypatch):

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import cv2
 
-from scenegaze.base.errors import require
-from scenegaze.cli.flags import AddCommand, add_model_dir_flag
+from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.outputs import require_writable
+from scenegaze.cli.flags import AddCommand, add_force_flag, add_model_dir_flag
 from scenegaze.fine.model import FineModel
 from scenegaze.formats.bundle import Bundle, load_fine
 from scenegaze.vision.downloads import model_folder
@@ -29,12 +30,14 @@ def register(add: AddCommand) -> None:
         for action in (_train, _predict, _attach)
     )
     train.set_defaults(action=_train)
-    train.add_argument("labels", type=Path, metavar="LABELS.csv", help="image,person,yaw_deg")
+    text = "with the columns image, person, yaw_deg and, if known, pitch_deg"
+    train.add_argument("labels", type=Path, metavar="LABELS.csv", help=text)
     text = "a new file, or a scene's bundle to put the model into"
     train.add_argument("--out", type=Path, required=True, metavar="B", help=text)
     train.add_argument("--seed", type=int, default=0)
     train.add_argument("--credit", default="", help="whose pictures these are")
     add_model_dir_flag(train)
+    add_force_flag(train)
 
     predict.set_defaults(action=_predict)
     text = "a CSV file with the column image, and track and t to smooth; a picture; or a video"
@@ -50,10 +53,11 @@ def register(add: AddCommand) -> None:
     attach.set_defaults(action=_attach)
     attach.add_argument("model", type=Path, metavar="MODEL", help="from `fine train`")
     attach.add_argument("bundles", type=Path, nargs="+", metavar="SCENE.gaze")
+    add_force_flag(attach)
 
 
 def _fine(args: Namespace) -> None:
-    """Yaw of near faces, to a few degrees."""
+    """Yaw and pitch of near faces, to a few degrees."""
     cv2.setNumThreads(1)  # on pictures this small, OpenCV's threads cost more than they save
     args.action(args)
 
@@ -68,12 +72,14 @@ def _train(args: Namespace) -> None:
 
 
 def _predict(args: Namespace) -> None:
-    """Estimate the yaw of the largest face in each picture or frame, as CSV."""
+    """Estimate the yaw and pitch of the largest face in each picture or frame, as CSV."""
     from scenegaze.base.csv_table import Table, read_table
     from scenegaze.base.limits import FPS_RANGE
+    from scenegaze.config.schema import Config
     from scenegaze.fine.faces import FaceFinder
     from scenegaze.fine.predict import Predictor, write_csv
-    from scenegaze.sources.video import VideoFile, quieten_opencv
+    from scenegaze.sources.opening import open_stored
+    from scenegaze.sources.video import quieten_opencv
 
     require(args.lag >= 0, "--lag must be 0 or more seconds")
     slowest, fastest = FPS_RANGE
@@ -96,14 +102,25 @@ def _predict(args: Namespace) -> None:
     elif suffix in (".csv", ".tsv", ".txt") or b"\0" not in start:
         write_csv(["image"], predictor.table(read_table(args.faces, ("image",))), args.density)
     else:
-        with closing(VideoFile(args.faces, args.fps)) as video:
+        with closing(open_stored(Config(source=str(args.faces.absolute()), fps=args.fps))) as video:
             write_csv(["frame", "t"], predictor.video(video), args.density)
 
 
 def _attach(args: Namespace) -> None:
     """Put a fine model into scenes' bundles, for `run` and `push`."""
     model = load_fine(args.model)
-    require(model, f"{args.model} holds no fine model; name one from `scenegaze fine train` first")
-    for path, bundle in [(path, Bundle.load(path)) for path in args.bundles]:
+    if not model:
+        raise ScenegazeError(
+            f"{args.model} holds no fine model; name one from `scenegaze fine train` first"
+        )
+    bundles = {path: Bundle.load(path) for path in args.bundles}
+    for path, bundle in bundles.items():
+        require_writable(path, "a scene's bundle", lambda _: True, [args.model], args.force)
+        require(
+            args.force or not bundle.fine or bundle.fine.id == model.id,
+            f"{path} holds another fine model, which may be its only copy; give --force to "
+            "replace it",
+        )
+    for path, bundle in bundles.items():
         replace(bundle, fine=model).save(path)
         log.info("%s now holds the fine model of %s", path, args.model)

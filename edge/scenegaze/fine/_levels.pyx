@@ -1,5 +1,6 @@
 """The inner loops of the model's three levels. Shapes and indices are checked by the callers."""
 
+from libc.math cimport exp
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
@@ -109,3 +110,58 @@ def spread(const float[::1] p, const float[::1] step, float[::1] out):
             mass += total[k]
         for k in range(ANGLES):
             out[k] = total[k] / mass
+
+
+def kernel_density(const float[::1] poses, const float[::1] centres, double kernel, float[::1] out):
+    """As `density.kernel_density`. The poses are evenly spaced, and all angles are in degrees."""
+    cdef double total[ANGLES]
+    cdef double pose, centre, variance, height, ratio, decay, mass = 0
+    cdef double pose_mean = 0, pose_square = 0, centre_mean = 0, centre_square = 0
+    cdef Py_ssize_t i, k, count = poses.shape[0]
+    with nogil:
+        for i in range(count):
+            pose, centre = 180.0 * i / (count - 1) - 90, _within_reach(centres[i])
+            pose_mean += poses[i] * pose
+            pose_square += poses[i] * pose * pose
+            centre_mean += poses[i] * centre
+            centre_square += poses[i] * centre * centre
+        variance = kernel * kernel + max(
+            0, pose_square - pose_mean * pose_mean - centre_square + centre_mean * centre_mean)
+        decay = exp(-1 / variance)
+        for k in range(ANGLES):
+            total[k] = 1e-9
+        for i in range(count):
+            # From one degree to the next a Gaussian changes by a ratio, which itself decays
+            # steadily. That saves an exponential for each degree.
+            centre = _within_reach(centres[i]) + 90
+            height = poses[i] * exp(-0.5 * centre * centre / variance)
+            ratio = exp((centre - 0.5) / variance)
+            for k in range(ANGLES):
+                total[k] += height
+                height, ratio = height * ratio, ratio * decay
+        for k in range(ANGLES):
+            mass += total[k]
+        for k in range(ANGLES):
+            out[k] = total[k] / mass
+
+
+cdef inline double _within_reach(double centre) noexcept nogil:
+    """A kernel may lie a little past profile, but not so far that nothing of it is left."""
+    return min(max(centre, -100), 100)
+
+
+def peak(const float[::1] density):
+    """The centroid, as an index, of what stands above half the height of the highest peak."""
+    cdef Py_ssize_t i, top = 0
+    cdef double half, mass = 0, moment = 0
+    for i in range(density.shape[0]):
+        if density[i] > density[top]:
+            top = i
+    half, i = density[top] / 2, top
+    while i > 0 and density[i - 1] > half:
+        i -= 1
+    while i < density.shape[0] and density[i] > half:
+        mass += density[i] - half
+        moment += (density[i] - half) * i
+        i += 1
+    return moment / mass if mass else top

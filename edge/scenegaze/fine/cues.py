@@ -1,5 +1,6 @@
 """From an aligned face to what each kind of descriptor says about its pose (section 2.1)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,13 +9,16 @@ import numpy as np
 from scenegaze.base.errors import require, require_array
 from scenegaze.fine import _levels
 from scenegaze.fine._cues import DESCRIPTOR_LENGTHS, PLACE_COLUMNS, Picture
-from scenegaze.fine._levels import PROJECTED, STATISTICS
+from scenegaze.fine._levels import PROJECTED
+from scenegaze.fine._levels import STATISTICS as STATISTICS
 
 CUES = ("patch", "edge", "region", "landmark")
 KINDS = (*DESCRIPTOR_LENGTHS, "landmark")  # of descriptor; the first two make up the patch cue
+SIFT, LANDMARK = KINDS.index("sift"), KINDS.index("landmark")
 CUE_OF_KIND = np.array([0, 0, 1, 2, 3])
 COLUMNS = [length + PLACE_COLUMNS for length in (*DESCRIPTOR_LENGTHS.values(), 64)]
-NO_LANDMARKS = np.empty((0, COLUMNS[-1]), np.float32)
+LANDMARK_ROWS = 16
+NO_LANDMARKS = np.empty((0, COLUMNS[LANDMARK]), np.float32)
 POSES_DEG = np.linspace(-90, 90, 13, dtype=np.float32)
 POSES = len(POSES_DEG)
 VALUES = len(KINDS) * STATISTICS + 10  # that level 1's forests read
@@ -26,13 +30,14 @@ class Aligned(NamedTuple):
     crop: np.ndarray  # (64, 64, 3)
     features: np.ndarray  # the landmark cue's rows; none if it failed
     landmarks: np.ndarray  # (10,) from their mean, in face heights
+    mirrored: bool = False  # all three show the face's mirror image
 
 
-def describe(face: Aligned, kinds: list[int]) -> list[np.ndarray]:
+def describe(face: Aligned, kinds: Iterable[int]) -> dict[int, np.ndarray]:
     """The rows of each of these kinds of descriptor."""
     picture = Picture(face.crop)
     makers = picture.sift, picture.colour_sift, picture.edge, picture.region, lambda: face.features
-    return [makers[kind]() for kind in kinds]
+    return {kind: makers[kind]() for kind in kinds}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +69,16 @@ class Codebook:
         out *= self.scale
 
 
+def peak_of_votes_deg(pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where (..., 16) pooled statistics peak among the poses, and how high."""
+    votes = np.square(np.square(np.maximum(pooled[..., :POSES], 0)))
+    height = votes.sum(-1) + 1e-9
+    return votes @ POSES_DEG / height, height
+
+
 def forest_values(pooled: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """(..., VALUES) from (..., kinds, 16) pooled statistics, whose last two columns are filled
     with the place and the height of the votes' peak. A tree could not work those out."""
-    votes = np.square(np.square(np.maximum(pooled[..., :POSES], 0)))
-    pooled[..., -1] = votes.sum(-1) + 1e-9
-    pooled[..., -2] = votes @ POSES_DEG / pooled[..., -1]
+    pooled[..., -2], pooled[..., -1] = peak_of_votes_deg(pooled)
     flat = pooled.reshape(*pooled.shape[:-2], -1)
     return np.concatenate([flat, landmarks], -1, dtype=np.float32)

@@ -21,18 +21,18 @@ _TRUST_S = 0.2, 2.0  # after a clear view: for a doubtful face, and for one that
 _FOLLOW_SIDE, _FOLLOW_FACE_PX, _ALIGNED_FACE_PX = 64, 38, 41
 _LEAST_PX = 16
 _FAR = 0.2  # of a face's height, from where it was looked for
-_IMAGE_SIDES = (128, 320, 64, 640)  # a portrait, a scene, a tight crop, a wide scene
-# YuNet finds a face that leans or lies on its side, but draws upright landmarks on it. Only the
-# score tells: once the face is set upright it passes the first of these, and rises by the second.
-_UPRIGHT, _RISE = 0.87, 0.06
-_ROLLS_DEG = (30, -30, 60, -60, 90, -90)
+SEARCH_SIDES = (128, 320, 64, 640)  # for a portrait, a scene, a tight crop and a wide scene
+_MIRROR = np.array([-1, 1])
 
 
 class Face(NamedTuple):
+    """The box and the landmarks are always places in the frame itself."""
+
     box: np.ndarray
     landmarks: np.ndarray  # (5, 2): the eyes, the nose and the corners of the mouth
     score: float
     features: np.ndarray  # the landmark cue's rows, once the face is followed
+    mirrored: bool = False  # YuNet was shown its mirror image, in which it errs differently
 
     def is_believed(self, since_clear_s: float) -> bool:
         """In a video: a face that is not clear is believed only for a while after it was."""
@@ -46,6 +46,13 @@ def middle(box: np.ndarray) -> tuple[float, float]:
     return left + width / 2, top + height / 2
 
 
+def _detect(network: Network, square: np.ndarray, prefer: int, *place: float) -> Face:
+    """`place` is the left, top and pitch at which the square was cut from the frame."""
+    outputs = network.outputs(square.transpose(2, 0, 1)[None])
+    box, landmarks, score, features = decode(outputs, len(square), prefer, SURE, *place)
+    return Face(box, landmarks, score, NO_LANDMARKS if features is None else features)
+
+
 class FaceFinder:
     def __init__(self, model_folder: Path) -> None:
         graph = YUNET.read(model_folder)
@@ -53,67 +60,49 @@ class FaceFinder:
         self._searcher = Network(graph, YUNET.name, ["cpu"], 1)
         self._follower = Network(for_following(graph), YUNET.name, ["cpu"], 1, fixed)
 
-    def _look(
-        self, frame: np.ndarray, x: float, y: float, span: float, side: int, prefer: int
+    def search(
+        self, frame: np.ndarray, x: float, y: float, span: float, side: int, prefer: int = CENTRAL
     ) -> Face:
-        """In a square of `span` pixels round x, y, which is scaled to `side`, a multiple of 32."""
-        network, samples = (self._follower, 2) if prefer == LIKELIEST else (self._searcher, 3)
-        blob = window(frame, x, y, span / side, side, samples).transpose(2, 0, 1)[None]
-        corner = x - span / 2, y - span / 2
-        *found, features = decode(network.outputs(blob), side, prefer, SURE, *corner, span / side)
-        return Face._make([*found, NO_LANDMARKS if features is None else features])
+        """A rough box, in a square of `span` pixels round x, y. That is scaled to `side`, a
+        multiple of 32. If no face scores `SURE`, it is the likeliest place."""
+        square = window(frame, x, y, span / side, side, 2 if prefer == CENTRAL else 3)
+        return _detect(self._searcher, square, prefer, x - span / 2, y - span / 2, span / side)
 
-    def follow(self, frame: np.ndarray, box: np.ndarray) -> Face:
-        """The face that is now within about a third of its height from `box`."""
-        span = float(box[3]) * _FOLLOW_SIDE / _FOLLOW_FACE_PX
-        return self._look(frame, *middle(box), span, _FOLLOW_SIDE, LIKELIEST)
+    def inspect(self, frame: np.ndarray, box: np.ndarray, mirrored: bool = False) -> Face:
+        """The likeliest face within about a third of its height from `box`, with its features."""
+        (x, y), pitch = middle(box), float(box[3]) / _FOLLOW_FACE_PX
+        square, half = window(frame, x, y, pitch, _FOLLOW_SIDE, 2), pitch * _FOLLOW_SIDE / 2
+        if not mirrored:
+            return _detect(self._follower, square, LIKELIEST, x - half, y - half, pitch)
+        face = _detect(self._follower, square[:, ::-1], LIKELIEST, -x - half, y - half, pitch)
+        face.box[0] = -face.box[0] - face.box[2]
+        return Face(face.box, face.landmarks * _MIRROR, face.score, face.features, True)
 
-    def keep_up(self, frame: np.ndarray, box: np.ndarray) -> Face | None:
-        """As `follow`, but None if the face is lost, and with a second look if it moved far."""
-        face = self.follow(frame, box)
+    def follow(self, frame: np.ndarray, box: np.ndarray, mirrored: bool = False) -> Face | None:
+        """As `inspect`, but None if the face is lost, and with a second try if it moved far."""
+        face = self.inspect(frame, box, mirrored)
         if face.score >= DOUBTFUL / 2 and max(map(abs, (face.box - box).tolist())) > _FAR * box[3]:
-            face = self.follow(frame, face.box)
+            face = self.inspect(frame, face.box, mirrored)
         return face if face.score >= DOUBTFUL else None
 
-    def find_near(
-        self, frame: np.ndarray, x: float, y: float, span: float, side: int
-    ) -> Face | None:
-        """The face nearest the middle of a square, after a closer look."""
-        found = self._look(frame, x, y, span, side, CENTRAL)
-        return self.keep_up(frame, found.box) if found.score >= SURE else None
-
-    def find(self, image: np.ndarray) -> Face | None:
-        """The largest face in a whole picture, unless it is too small to judge."""
-        face = self._largest(image)
-        return face if face and face.box[3] >= _LEAST_PX else None
-
-    def upright(self, image: np.ndarray, face: Face) -> Aligned:
-        """Aligned, after turning it if it leans further than the model has learned."""
-        best = max(face.score + _RISE, _UPRIGHT), image, face
-        if face.score < _UPRIGHT:
-            side, pitch = 2 * _FOLLOW_SIDE, float(face.box[3]) / _ALIGNED_FACE_PX
-            around, size = window(image, *middle(face.box), pitch, side), face.box[2:] / pitch
-            for roll_deg in _ROLLS_DEG:
-                turn = cv2.getRotationMatrix2D((side / 2, side / 2), roll_deg, 1)
-                turned = cv2.warpAffine(around, turn, (side, side), borderMode=cv2.BORDER_REPLICATE)
-                seen = self.keep_up(turned, np.concatenate([(side - size) / 2, size]))
-                if seen and seen.score > best[0]:
-                    best = seen.score, turned, seen
-        return align(*best[1:])
-
-    def _largest(self, image: np.ndarray) -> Face | None:
+    def find(self, image: np.ndarray, sides: tuple[int, ...] = SEARCH_SIDES) -> Face | None:
+        """The largest face in a whole picture, unless it is too small to judge. The picture is
+        searched at each of the `sides` in turn, until a face is clear."""
         height, width = image.shape[:2]
-        tried = []
-        for side in _IMAGE_SIDES:
-            if side > 2 * max(width, height, _IMAGE_SIDES[0] / 2):
+        faces, rough = [], []
+        for side in sides:
+            if side > 2 * max(width, height, SEARCH_SIDES[0] / 2):
                 continue
-            found = self._look(image, width / 2, height / 2, max(width, height), side, LARGEST)
+            found = self.search(image, width / 2, height / 2, max(width, height), side, LARGEST)
+            rough.append(found)
             if found.score >= SURE:
-                return self.keep_up(image, found.box) or found  # then without its landmark cue
-            tried.append(found)
-        # A partly hidden face is only believed if a closer look agrees.
-        doubtful = max(tried, key=lambda face: face.score)
-        return self.keep_up(image, doubtful.box) if doubtful.score >= DOUBTFUL / 2 else None
+                faces.append(self.follow(image, found.box) or found)  # then without its features
+                if faces[-1].score >= CLEAR:
+                    break
+        face = max(faces or rough, key=lambda face: face.score, default=None)
+        if face and not faces:  # a partly hidden face is only believed if a closer look agrees
+            face = self.follow(image, face.box) if face.score >= DOUBTFUL / 2 else None
+        return face if face and face.box[3] >= _LEAST_PX else None
 
 
 def align(frame: np.ndarray, face: Face) -> Aligned:
@@ -123,4 +112,7 @@ def align(frame: np.ndarray, face: Face) -> Aligned:
     centre, height = face.landmarks.sum(0) / 5, float(face.box[3])
     x, y = centre.tolist()
     crop = window(frame, x, y, height / _ALIGNED_FACE_PX, FACE_SIDE, 2)
-    return Aligned(crop, face.features, ((face.landmarks - centre) / height).ravel())
+    landmarks = (face.landmarks - centre) / height
+    if face.mirrored:
+        crop, landmarks = cv2.flip(crop, 1), landmarks * _MIRROR
+    return Aligned(crop, face.features, landmarks.ravel(), face.mirrored)

@@ -9,7 +9,7 @@ from scenegaze.base.csv_table import Table
 from scenegaze.base.errors import ScenegazeError
 
 _MAX_BYTES = 100 << 20
-_LONGEST_PX = 1280  # larger pictures are shrunk: nothing here looks that closely
+_LONGEST_PX = 2560  # larger pictures are shrunk: nothing here looks that closely
 
 
 class Images:

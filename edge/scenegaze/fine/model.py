@@ -1,12 +1,14 @@
-"""The fine model: levels 1 and 2, from one aligned face to a density over its yaw."""
+"""The fine model: levels 1 and 2, from one aligned face to its pitch and a density over its
+yaw."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from scenegaze.base.envelope import Format, seal, short_digest, unseal
 from scenegaze.base.errors import require, require_array
@@ -22,14 +24,16 @@ from scenegaze.fine.cues import (
     FEWEST_ROWS,
     KINDS,
     POSES,
+    POSES_DEG,
     VALUES,
     Aligned,
     Codebook,
     describe,
     forest_values,
 )
-from scenegaze.fine.density import KERNELS
+from scenegaze.fine.density import Estimate, kernel_density
 from scenegaze.fine.forests import Forests
+from scenegaze.fine.regression import PITCH_KINDS, PitchModel, Regression, inputs
 
 SHIPPED = Path(__file__).with_name("pointing04.fine")
 MAX_EXAMPLES = 200_000
@@ -53,6 +57,9 @@ class FineModel:
     votes: (examples, 5) uint8, each cue's likeliest pose and the true one, for level 2's counts.
     count_weight: of those counts in a potential, against 1 for its forest.
     weights: (2, 15) the betas of the default model, with 0 for what it drops, and of the full one.
+    offsets: of the yaw from each pose. Without them, as in version 1, the estimates lean towards
+        the poses.
+    pitch: without it, the shipped model's serves.
     """
 
     codebooks: tuple[Codebook, ...]
@@ -63,6 +70,9 @@ class FineModel:
     count_weight: Annotated[float, msgspec.Meta(ge=0, le=100)]
     weights: np.ndarray
     origin: Origin
+    # A field that is unset is not written, so a version 1 model keeps its id.
+    offsets: Regression | UnsetType = UNSET
+    pitch: PitchModel | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         columns = [len(codebook.projection) for codebook in self.codebooks]
@@ -84,8 +94,13 @@ class FineModel:
     def id(self) -> str:
         return short_digest(pack(self))
 
+    @property
+    def version(self) -> int:
+        """The oldest that holds all of it."""
+        return 2 if self.offsets or self.pitch else 1
+
     def save(self, path: Path) -> None:
-        seal(path, FINE_FORMAT.name, FINE_FORMAT.newest, pack(self))
+        seal(path, FINE_FORMAT.name, self.version, pack(self))
 
     @classmethod
     def shipped(cls) -> "FineModel":
@@ -105,20 +120,27 @@ class FineModel:
 
     def cues(self, face: Aligned, full: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Level 1: each cue's (4, 13) log posteriors, and (4,) whether it has any."""
+        return self._cues(describe(face, self._kinds[full]), face.landmarks, full)
+
+    def _cues(
+        self, rows: dict[int, np.ndarray], landmarks: np.ndarray, full: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         pooled = np.zeros((len(KINDS), STATISTICS), np.float32)
-        found, kinds = np.zeros(len(KINDS), bool), self._kinds[full]
-        for kind, rows in zip(kinds, describe(face, kinds), strict=True):
-            if len(rows) >= FEWEST_ROWS:
-                self.codebooks[kind].pool(rows, pooled[kind])
+        found = np.zeros(len(KINDS), bool)
+        for kind in self._kinds[full]:
+            if len(rows[kind]) >= FEWEST_ROWS:
+                self.codebooks[kind].pool(rows[kind], pooled[kind])
                 found[kind] = True
-        log_p = self.cue_forests.log_posteriors(forest_values(pooled, face.landmarks))
+        log_p = self.cue_forests.log_posteriors(forest_values(pooled, landmarks))
         log_p[1] = cliques.patch_cue(log_p[:2], found[:2], self.patch_weights)
         found[1] |= found[0]
         return log_p[1:], found[1:]
 
     def poses(self, face: Aligned, full: bool = False) -> np.ndarray:
         """Level 2: the (13,) posterior over the poses; flat if every cue failed."""
-        cues, found = self.cues(face, full)
+        return self._poses(*self.cues(face, full), full)
+
+    def _poses(self, cues: np.ndarray, found: np.ndarray, full: bool) -> np.ndarray:
         betas = cliques.clique_weights(self.weights[int(full)], cliques.whole_cliques(found))
         if not betas[JOINT].any():  # a lone cue's counts only coarsen its posterior
             return softmax(betas[: len(CUES)] @ cues)
@@ -126,10 +148,27 @@ class FineModel:
         counts = cliques.log_counts(self._counts, cues)
         return softmax(betas @ (np.concatenate([cues, joint]) + self.count_weight * counts))
 
+    def estimate(self, face: Aligned, full: bool = False) -> Estimate:
+        """Of the face as it really is, even if it was seen mirrored."""
+        rows, features = describe(face, {*self._kinds[full], *PITCH_KINDS}), inputs(face)
+        poses = self._poses(*self._cues(rows, face.landmarks, full), full)
+        pitch_deg = (self.pitch or _shipped_pitch()).pitch_deg(rows, features, poses)
+        centres_deg = POSES_DEG
+        if self.offsets and features is not None:
+            centres_deg = POSES_DEG + self.offsets.predict(features)
+        density = kernel_density(poses, centres_deg)
+        return Estimate.of(density[::-1].copy() if face.mirrored else density, pitch_deg)
+
     def density(self, face: Aligned, full: bool = False) -> np.ndarray:
-        """(181,) the chance of each degree from -90 to 90."""
-        density = self.poses(face, full) @ KERNELS
-        return density / density.sum()
+        """(181,) the chance of each degree of yaw, from -90 to 90."""
+        return self.estimate(face, full).density
 
 
-FINE_FORMAT = Format("scenegaze-fine", 1, FineModel)
+@cache
+def _shipped_pitch() -> PitchModel:
+    pitch = FineModel.shipped().pitch
+    assert pitch, "the shipped model was trained without pitch_deg"
+    return pitch
+
+
+FINE_FORMAT = Format("scenegaze-fine", 2, FineModel)

@@ -11,10 +11,10 @@ import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, describe_error
 from scenegaze.config.vision import FineConfig
-from scenegaze.fine.density import peak_deg
-from scenegaze.fine.face_track import HAND_OVER_S, Head, Track
+from scenegaze.fine.density import Estimate
+from scenegaze.fine.face_track import HAND_OVER_S, FaceTrack, Head
 from scenegaze.fine.model import FineModel
-from scenegaze.fine.temporal import Estimate
+from scenegaze.vision.downloads import YUNET
 
 if TYPE_CHECKING:
     from scenegaze.fine.follower import Follower
@@ -22,9 +22,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _FACE_OF_HEAD = 0.75  # in height, as a rule
-_FOLLOW_S = 0.06, 0.19  # between looks at a face: for each one in view, and at most
-_SEARCH_S = 0.19  # between looks at a head that shows none, times the looks in vain so far
-_SELDOM_S = 0.99  # at most that, and always if its face would probably be too small
+_FOLLOW_S = 0.06, 0.19  # between measurements of a face: for each one in view, and at most
+_SEARCH_S = 0.19  # between searches of a head that shows none, times the searches in vain so far
+_SELDOM_S = 0.99  # at most that
+_TOO_SMALL_S = 2.99  # between searches of a head whose face would probably be too small
 _SHRINK = 0.85  # a face that is followed may get this much smaller than a new one must be
 _FOLLOW_COST_S, _SEARCH_COST_S = 0.0005, 0.0015  # on a workstation
 TEACHES_DEG = 75  # beyond this, the head may really be turned much further
@@ -35,26 +36,42 @@ class Near(NamedTuple):
     share: float  # of the person's direction that rests on it: it rises and falls gradually
     score: float  # YuNet's, of late
     lost: bool = False  # the face has gone, so the share is falling
-    pitch_deg: float | None = None
+    pitch_deg: float | None = None  # positive upward
     face_px: float | None = None  # the height of its box
+
+
+def least_face_px(config: FineConfig, model_folder: Path) -> float:
+    """The height of the smallest face that would be judged; infinite if none would be."""
+    usable = config.enabled and (model_folder / YUNET.name).is_file()
+    return config.min_face_px if usable else math.inf
 
 
 class NearFaces:
     """`see` takes each frame as it comes, and `finish` gives its estimates, any time later. The
     networks are loaded when someone first comes near, so a far scene never pays for them.
 
-    If `timed`, the budget is spent in the thread's CPU time. Otherwise each look has a fixed cost,
+    If `timed`, the budget is spent in the thread's CPU time. Otherwise each try has a fixed cost,
     so that the same frames give the same estimates on any machine, however busy."""
 
     def __init__(self, timed: bool = False) -> None:
-        self._timed = timed
+        self._timed, self._eager = timed, False
         self._config, self._folder = FineConfig(enabled=False), Path()
         self._own_model: FineModel | None = None
-        self._tracks: dict[int, Track] = {}
+        self._tracks: dict[int, FaceTrack] = {}
         self._credit_s, self._t, self._least_px = 0.0, -math.inf, math.inf
 
-    def use(self, config: FineConfig, own_model: FineModel | None, model_folder: Path) -> None:
-        """May be called between any two frames. YuNet is sought again if it was missing."""
+    def use(
+        self,
+        config: FineConfig,
+        own_model: FineModel | None,
+        model_folder: Path,
+        eager: bool = False,
+    ) -> None:
+        """May be called between any two frames. YuNet is sought again if it was missing.
+
+        If `eager`, searches in vain do not slow down, so a face that turns to the camera is
+        noticed at once."""
+        self._eager = eager
         if model_folder != self._folder or not vars(self).get("_follower"):
             vars(self).pop("_follower", None)
         self._config, self._own_model, self._folder = config, own_model, model_folder
@@ -88,54 +105,63 @@ class NearFaces:
         }
         for person, head in heads.items():
             if head.height >= least_px and person not in self._tracks:
-                self._tracks[person] = Track(head)
-        densities = self._measure(t, frame, heads)
+                self._tracks[person] = FaceTrack(head)
+        measured = self._measure(t, frame, heads)
         for person, track in list(self._tracks.items()):
             if person in heads:
-                track.advance(t, interval_s, densities.get(person))
-            if not (track.frames or person in densities) and (
+                track.advance(t, interval_s, measured.get(person))
+            if not (track.frames or person in measured) and (
                 person not in heads or heads[person].height < least_px
             ):
                 del self._tracks[person]
-        clear = ((i, peak_deg(p)) for i, p in densities.items() if self._tracks[i].clear_t == t)
-        return {person: yaw_deg for person, yaw_deg in clear if abs(yaw_deg) < TEACHES_DEG}
+        return {
+            person: estimate.yaw_deg
+            for person, estimate in measured.items()
+            if self._tracks[person].clear_t == t and abs(estimate.yaw_deg) < TEACHES_DEG
+        }
 
-    def _due_t(self, person: int) -> float:
-        track = self._tracks[person]
+    def _wait_s(self, track: FaceTrack, head: Head, faces: int) -> float:
+        """From one try to the next, while this many `faces` are in view."""
         if track.box is not None or track.share:
-            faces = sum(other.share > 0 for other in self._tracks.values())
-            return track.looked_t + min(faces * _FOLLOW_S[0], _FOLLOW_S[1])
-        likely = track.head.height * _FACE_OF_HEAD >= self._least_px
-        return track.looked_t + min(_SEARCH_S * track.misses if likely else math.inf, _SELDOM_S)
+            return min(faces * _FOLLOW_S[0], _FOLLOW_S[1])
+        if head.height * _FACE_OF_HEAD < self._least_px:
+            return _SELDOM_S if self._eager else _TOO_SMALL_S
+        return _SEARCH_S if self._eager else min(_SEARCH_S * track.misses, _SELDOM_S)
 
-    def _measure(
-        self, t: float, frame: np.ndarray, heads: dict[int, Head]
-    ) -> dict[int, np.ndarray]:
-        """Those who have waited longest go first. Later frames owe the time that is overspent."""
-        config, densities = self._config, {}
+    def _due(self, t: float, heads: dict[int, Head]) -> list[int]:
+        """Those whose turn has come, from the most overdue."""
+        faces = sum(track.share > 0 for track in self._tracks.values())
+        due_t = {
+            person: track.tried_t + self._wait_s(track, heads[person], faces)
+            for person, track in self._tracks.items()
+            if person in heads
+        }
+        return sorted((person for person in due_t if due_t[person] <= t), key=due_t.__getitem__)
+
+    def _measure(self, t: float, frame: np.ndarray, heads: dict[int, Head]) -> dict[int, Estimate]:
+        """Later frames owe the time that is overspent."""
+        config, measured = self._config, {}
         self._credit_s = min(0, self._credit_s) + config.budget_ms / 1000
-        for person in sorted(self._tracks.keys() & heads, key=self._due_t):
-            due = self._credit_s > 0 and self._due_t(person) <= t
-            if not (due and config.enabled and self._follower):
+        for person in self._due(t, heads):
+            if not (self._credit_s > 0 and config.enabled and self._follower):
                 break
             track, started = self._tracks[person], thread_time()
             followed = track.box is not None
             least_px = config.min_face_px * (_SHRINK if track.share else 1)
-            if face := self._follower.look(
-                t, frame, track, heads[person], heads.values(), least_px
-            ):
-                densities[person] = (self._own_model or self._shipped).density(face, config.full)
+            face = self._follower.update(t, frame, track, heads[person], heads.values(), least_px)
+            if face:
+                measured[person] = (self._own_model or self._shipped).estimate(face, config.full)
             track.misses = 0 if face or track.share else track.misses + 1
             cost_s = _FOLLOW_COST_S if followed and face else _SEARCH_COST_S
             self._credit_s -= thread_time() - started if self._timed else cost_s
-        return densities
+        return measured
 
     def finish(self, t: float) -> dict[int, Near]:
         """The estimates of the frame at `t`, by id. Every frame must be finished, in order."""
         found = {}
         for person, track in self._tracks.items():
             for estimate in track.chain.pull(t):
-                then, share, score, lost = track.frames.popleft()
+                then, share, score, lost, face_px = track.frames.popleft()
                 if then == t:
-                    found[person] = Near(estimate, share, score, lost)
+                    found[person] = Near(estimate, share, score, lost, estimate.pitch_deg, face_px)
         return found

@@ -12,12 +12,14 @@ import numpy as np
 
 from scenegaze.base.csv_table import Table
 from scenegaze.base.errors import ScenegazeError
-from scenegaze.fine.density import ANGLES_DEG
+from scenegaze.fine.density import ANGLES_DEG, Estimate
 from scenegaze.fine.faces import CLEAR, Face, FaceFinder, align
 from scenegaze.fine.image_list import Images
 from scenegaze.fine.model import FineModel
-from scenegaze.fine.temporal import Chain, Estimate
-from scenegaze.sources.video import VideoFile
+from scenegaze.fine.names import fold_name
+from scenegaze.fine.stills import find_portrait, views
+from scenegaze.fine.temporal import Chain
+from scenegaze.sources.source import Frame
 
 log = logging.getLogger(__name__)
 
@@ -30,21 +32,21 @@ Row = tuple[list[object], Estimate | None]
 
 
 def smoothed(
-    frames: Iterable[tuple[float, np.ndarray | None]], lag_s: float
+    frames: Iterable[tuple[float, Estimate | None]], lag_s: float
 ) -> Iterator[Estimate | None]:
-    """An estimate for each (t, density) of one track, in order; None where there was no face."""
+    """Smooths one track's (t, estimate) pairs, in order. None stays where there was no face."""
     chain, seen, pulled_t = Chain(), deque[bool](), -math.inf
 
     def finished(until_t: float) -> list[Estimate | None]:
         return [estimate if seen.popleft() else None for estimate in chain.pull(until_t)]
 
-    for t, density in frames:
+    for t, measured in frames:
         if lag_s < _MEMORY_S:
             yield from finished(t - lag_s - 1e-6)
         elif t - pulled_t > 2 * _MEMORY_S:
             yield from finished(pulled_t := t - _MEMORY_S)
-        chain.push(t, density)
-        seen.append(density is not None)
+        chain.push(t, measured)
+        seen.append(measured is not None)
     yield from finished(math.inf)
 
 
@@ -63,7 +65,7 @@ def _tracks(table: Table) -> list[list[tuple[float, int]]]:
                 f"{table.path}, line {table.lines[row]}: t is empty; give the time in seconds"
             )
         if track:
-            tracks[track].append((t, row))
+            tracks[fold_name(track)].append((t, row))
     return [sorted(rows) for rows in tracks.values() if len(rows) > 1]
 
 
@@ -78,32 +80,37 @@ class Predictor:
     full: bool = False
     lag_s: float = math.inf
 
-    def _still(self, image: np.ndarray) -> np.ndarray | None:
-        face = self.finder.find(image)
-        return self.model.density(self.finder.upright(image, face), self.full) if face else None
+    def picture(self, image: np.ndarray) -> Estimate | None:
+        """Of the largest face."""
+        portrait = find_portrait(self.finder, image)
+        if not portrait:
+            return None
+        faces = views(self.finder, portrait)
+        return Estimate.pooled([self.model.estimate(face, self.full) for face in faces])
 
     def table(self, table: Table) -> Iterator[Row]:
         """Nothing is yielded until every picture has been read."""
         if len(table.lines) > MAX_ROWS:
             raise ScenegazeError(f"{table.path} has over {MAX_ROWS} rows; split it")
         tracks, images = _tracks(table), Images(table)
-        densities = [self._still(images.read(row)) for row in range(len(table.lines))]
-        estimates = [None if density is None else Estimate.of(density) for density in densities]
+        estimates = [self.picture(images.read(row)) for row in range(len(table.lines))]
         for track in tracks:
-            frames = ((t, densities[row]) for t, row in track)
+            frames = [(t, estimates[row]) for t, row in track]
             for (_, row), estimate in zip(track, smoothed(frames, self.lag_s), strict=True):
                 estimates[row] = estimate
         # "./" names the same file, and keeps a spreadsheet from taking the name for a formula.
         names = ("./" * (name[0] in "=+-@") + name for name in table.columns["image"])
         return (([name], estimate) for name, estimate in zip(names, estimates, strict=True))
 
-    def video(self, video: VideoFile) -> Iterator[Row]:
+    def video(self, video: Iterable[Frame]) -> Iterator[Row]:
         times = deque[float]()
 
-        def frames() -> Iterator[tuple[float, np.ndarray | None]]:
-            face, searched_t, clear_t = None, -math.inf, -math.inf
+        def frames() -> Iterator[tuple[float, Estimate | None]]:
+            face: Face | None = None
+            searched_t = clear_t = -math.inf
             for t, frame in video:
-                lost = face is not None and not (face := self.finder.keep_up(frame, face.box))
+                followed = face and self.finder.follow(frame, face.box, not face.mirrored)
+                lost, face = face and not followed, followed
                 if lost or t - searched_t >= (_RECHECK_S if face else _SEARCH_S) - 1e-6:
                     found, searched_t = self.finder.find(frame), t
                     if found and (not face or _outdoes(found, face)):
@@ -111,20 +118,25 @@ class Predictor:
                 face = face if face and face.is_believed(t - clear_t) else None
                 clear_t = t if face and face.score >= CLEAR else clear_t
                 times.append(t)
-                yield t, self.model.density(align(frame, face), self.full) if face else None
+                yield t, self.model.estimate(align(frame, face), self.full) if face else None
 
         for index, estimate in enumerate(smoothed(frames(), self.lag_s)):
             yield [index, times.popleft()], estimate
 
 
+def _tenths(angle_deg: float | None) -> str:
+    return "" if angle_deg is None else f"{round(angle_deg, 1) + 0:.1f}"  # + 0 turns -0.0 into 0.0
+
+
 def write_csv(names: list[str], rows: Iterable[Row], with_density: bool) -> None:
-    header = [*names, "yaw_deg", "confidence"]
+    header = [*names, "yaw_deg", "confidence", "pitch_deg"]
     header += [f"p_{angle:.0f}" for angle in ANGLES_DEG] * with_density
     writer, count, faceless = csv.writer(sys.stdout, lineterminator="\n"), 0, 0
     writer.writerow(header)
     for cells, estimate in rows:
         if estimate:
-            cells += [f"{round(estimate.yaw_deg, 1) + 0:.1f}", f"{estimate.confidence:.3f}"]
+            cells += [_tenths(estimate.yaw_deg), f"{estimate.confidence:.3f}"]
+            cells.append(_tenths(estimate.pitch_deg))
             if with_density:
                 cells += [f"{p:.3g}" for p in estimate.density.tolist()]
         writer.writerow(cells + [""] * (len(header) - len(cells)))

@@ -1,4 +1,4 @@
-"""Level 3: sum-product on one face's chain of densities.
+"""Level 3: sum-product on one face's chain of densities, and a moving average of its pitch.
 
 The coarse chain's states are 32 directions round a circle, each still or turning; these are 181
 degrees on a line, so the two share no step.
@@ -13,7 +13,7 @@ import numpy as np
 
 from scenegaze.coarse._chain import MAX_GAP_S
 from scenegaze.fine import _levels
-from scenegaze.fine.density import ANGLES_DEG, confidence, peak_deg
+from scenegaze.fine.density import ANGLES_DEG, Estimate, peak_deg
 
 _TURN_DEG, _FRAME_S = 1.7, 1 / 30  # a frame's standard deviation in the BIWI recordings
 # The heavy tail: now and then a head swings, by about this much. The rate is generous, because
@@ -27,6 +27,7 @@ _SHARPNESS = 3
 # How far a person's looks mislead the model, as a rule and now and then. More frames do not average
 # that out.
 _OWN_DEG, _ODD_DEG, _ODD = 6.0, 25.0, 0.07
+_PITCH_S = 0.12  # the time constant of the pitch's moving average: short, so that a nod shows
 _STEPS_DEG = np.arange(-180, 181)
 _FLAT = np.full(len(ANGLES_DEG), 1 / len(ANGLES_DEG), np.float32)
 
@@ -60,17 +61,27 @@ def _spread(p: np.ndarray, chances: np.ndarray) -> np.ndarray:
     return out
 
 
-class Estimate(NamedTuple):
-    yaw_deg: float
-    density: np.ndarray
+def _fade(interval_s: float) -> float:
+    """The weight of a pitch that was measured that long before or after."""
+    return math.exp(-interval_s / _PITCH_S)
 
-    @classmethod
-    def of(cls, density: np.ndarray) -> "Estimate":
-        return cls(peak_deg(density), density)
 
-    @property
-    def confidence(self) -> float:
-        return confidence(self.density, self.yaw_deg)
+class _Average(NamedTuple):
+    """A weighted average, as its two sums."""
+
+    total: float = 0.0
+    weight: float = 0.0
+
+    def plus(self, value: float | None) -> "_Average":
+        return self if value is None else _Average(self.total + value, self.weight + 1)
+
+    def faded(self, fade: float) -> "_Average":
+        return _Average(fade * self.total, fade * self.weight)
+
+    def joined(self, other: "_Average") -> float | None:
+        """The average of both; None if all their values have faded away."""
+        weight = self.weight + other.weight
+        return (self.total + other.total) / weight if weight > 1e-100 else None
 
 
 class _Link(NamedTuple):
@@ -78,6 +89,9 @@ class _Link(NamedTuple):
     step: np.ndarray  # that led here
     evidence: np.ndarray
     forward: np.ndarray
+    fade: float  # over the step that led here
+    pitch_deg: float | None
+    pitches: _Average  # of this frame and the earlier ones
 
 
 class Chain:
@@ -86,6 +100,7 @@ class Chain:
     def __init__(self) -> None:
         self._pending: deque[_Link] = deque()
         self._t, self._forward = -math.inf, _FLAT
+        self._pitches = _Average()
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -95,24 +110,28 @@ class Chain:
         sharp = density**_SHARPNESS
         return sharp / sharp.sum() + np.float32(_OUTLIER)
 
-    def push(self, t: float, density: np.ndarray | None) -> None:
-        """`density` is None for a frame in which the face was not measured."""
-        chances = step(t - self._t)
-        evidence = _FLAT if density is None else self.evidence(density)
+    def push(self, t: float, measured: Estimate | None) -> None:
+        """`measured` is None for a frame in which the face was not judged."""
+        chances, fade = step(t - self._t), _fade(t - self._t)
+        evidence = self.evidence(measured.density) if measured else _FLAT
+        pitch_deg = measured.pitch_deg if measured else None
         self._t, self._forward = t, _spread(self._forward, chances) * evidence
-        self._pending.append(_Link(t, chances, evidence, self._forward))
+        self._pitches = self._pitches.faded(fade).plus(pitch_deg)
+        link = _Link(t, chances, evidence, self._forward, fade, pitch_deg, self._pitches)
+        self._pending.append(link)
 
     def pull(self, until_t: float = math.inf) -> list[Estimate]:
         """Finishes the frames up to that time, given all that have been pushed."""
         if not self._pending or self._pending[0].t > until_t:
             return []
-        back, done = _FLAT, []
+        back, later, done = _FLAT, _Average(), []
         for link in reversed(self._pending):
             if link.t <= until_t:
-                posterior = link.forward * back
-                done.append(Estimate(peak_deg(posterior), _spread(posterior, _OWN)))
+                posterior, pitch_deg = link.forward * back, link.pitches.joined(later)
+                done.append(Estimate(peak_deg(posterior), _spread(posterior, _OWN), pitch_deg))
             if link is not self._pending[0]:
                 back = _spread(back * link.evidence, link.step)  # the step is symmetric
+                later = later.plus(link.pitch_deg).faded(link.fade)
         for _ in done:
             self._pending.popleft()
         return done[::-1]

@@ -1,20 +1,35 @@
 """Makes a portrait look as if it had been taken elsewhere: background, light, blur, roll, cover."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
+
+from scenegaze.fine.faces import Face
+from scenegaze_trainer.fine.disguise import disguise
 
 SIDE = 160
 FACE_PX = 72  # the height of a face in a portrait
 
 
-def portrait(image: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """(SIDE, SIDE, 4): the face in the middle, and a fourth channel that marks a plain backdrop."""
-    zoom = FACE_PX / box[3]
-    x, y = (box[:2] + box[2:] / 2) * zoom - SIDE / 2
+class Portrait(NamedTuple):
+    """A (SIDE, SIDE) picture with the face in its middle."""
+
+    picture: np.ndarray
+    backdrop: np.ndarray  # 255 where a plain wall shows
+    box: np.ndarray
+    landmarks: np.ndarray
+
+
+def portrait(image: np.ndarray, face: Face) -> Portrait:
+    zoom = FACE_PX / face.box[3]
+    size = face.box[2:] * zoom
+    x, y = face.box[:2] * zoom + (size - SIDE) / 2
     small = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     shift = np.array([[1.0, 0, -round(x)], [0, 1, -round(y)]])
     picture = cv2.warpAffine(small, shift, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
-    return np.dstack([picture, _backdrop(picture)])
+    box = np.concatenate([(SIDE - size) / 2, size])
+    return Portrait(picture, _backdrop(picture), box, face.landmarks * zoom - (x, y))
 
 
 def _backdrop(picture: np.ndarray) -> np.ndarray:
@@ -73,26 +88,40 @@ def blur(picture: np.ndarray, face_px: float, rng: np.random.Generator) -> np.nd
 
 def _relight(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.3))
-    haze = rng.uniform(0, 0.15)
-    curve = (haze + (1 - haze) * levels) * np.exp(rng.normal(0, 0.08, 3) + rng.normal(0, 0.3))
+    haze = 0.7 * rng.random() ** 3
+    levels += haze * (rng.uniform(0.2, 0.6) - levels)
+    curve = levels * np.exp(rng.normal(0, 0.08, 3) + rng.normal(0, 0.3))
     lit = cv2.LUT(picture, (255 * curve).clip(0, 255).astype(np.uint8)[None])
     lamps = np.exp(_waves(rng, int(rng.integers(2, 7)), 1) * rng.uniform(0, 0.35))
     return cv2.multiply(lit, cv2.merge([lamps] * 3), dtype=cv2.CV_8U)
 
 
-def vary(original: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A (SIDE, SIDE, 3) picture of the same pose as a `portrait`."""
-    turn = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), rng.normal(0, 7), rng.uniform(0.92, 1.08))
-    turn[0] *= (stretch := rng.uniform(0.94, 1.06))  # faces differ in breadth
+def _lean(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    turn = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), rng.normal(0, 10), rng.uniform(0.92, 1.08))
+    turn[0] *= (stretch := rng.uniform(0.92, 1.12))  # faces differ in breadth
     turn[0, 2] += SIDE / 2 * (1 - stretch)
-    turned = cv2.warpAffine(original, turn, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
-    picture = cv2.cvtColor(turned, cv2.COLOR_BGRA2BGR)
+    return cv2.warpAffine(picture, turn, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
+
+
+def _crop_tightly(picture: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As if the picture ended near the face. Its edge repeats, as it does in any window."""
+    margins = (SIDE - box[2:]) / 2 - rng.uniform(-0.08, 0.2, (2, 2)) * box[2:]
+    (left, top), (right, bottom) = margins.clip(0).astype(int).tolist()
+    kept = picture[top : SIDE - bottom, left : SIDE - right]
+    return cv2.copyMakeBorder(kept, top, bottom, left, right, cv2.BORDER_REPLICATE)
+
+
+def vary(original: Portrait, rng: np.random.Generator) -> np.ndarray:
+    """Another picture of the same pose."""
+    picture = original.picture
     if rng.random() < 0.7:
-        wall = turned[..., 3] / np.float32(255)
+        wall = original.backdrop / np.float32(255)
         picture = cv2.blendLinear(_clutter(rng), picture, wall, 1 - wall)
-    if rng.random() < 0.3:
-        box = np.array([SIDE / 2 - 0.4 * FACE_PX, (SIDE - FACE_PX) / 2, 0.8 * FACE_PX, FACE_PX])
-        cover(picture, box, rng.uniform(0.1, 0.4), rng)
+    picture = _lean(disguise(picture, original.box, original.landmarks, rng), rng)
+    if rng.random() < 0.2:
+        cover(picture, original.box, rng.uniform(0.1, 0.4), rng)
+    if rng.random() < 0.15:
+        picture = _crop_tightly(picture, original.box, rng)
     if rng.random() < 0.8:
         picture = _relight(picture, rng)
     if rng.random() < 0.3:

@@ -5,7 +5,7 @@ of all words are fitted together, by ridge regression, so that overlapping patch
 twice.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +26,10 @@ _EXAMPLES_A_WORD = 100  # a larger vocabulary than this allows is not tried
 _SAMPLE, _BATCH = 1500, 2048
 
 
-def _votes(yaw_deg: np.ndarray) -> np.ndarray:
-    votes = np.zeros((len(yaw_deg), STATISTICS), np.float32)
-    votes[:, :POSES] = np.exp(-0.5 * ((yaw_deg[:, None] - POSES_DEG) / _VOTE_DEG) ** 2)
-    votes[:, POSES] = yaw_deg / 90
+def _votes(angles_deg: np.ndarray) -> np.ndarray:
+    votes = np.zeros((len(angles_deg), STATISTICS), np.float32)
+    votes[:, :POSES] = np.exp(-0.5 * ((angles_deg[:, None] - POSES_DEG) / _VOTE_DEG) ** 2)
+    votes[:, POSES] = angles_deg / 90
     return votes
 
 
@@ -53,7 +53,7 @@ def _k_means_tree(points: np.ndarray, depth: int, seed: int) -> np.ndarray:
     return np.array(centres, np.float32)
 
 
-class Fitted(NamedTuple):
+class FittedWords(NamedTuple):
     codebook: Codebook
     held_out: np.ndarray  # (examples, 16) pooled statistics, each from a fit without its fold
     loss: float
@@ -74,12 +74,16 @@ class Vocabulary:
         faces = examples.faces
         chosen = np.random.default_rng(seed).permutation(len(faces))[:_SAMPLE]
         blank = np.zeros((2, COLUMNS[kind]), np.float32)  # a kind may fail on every example
-        sample = np.concatenate([blank, *(describe(faces[i], [kind])[0] for i in chosen)])
+        sample = np.concatenate([blank, *(describe(faces[i], [kind])[kind] for i in chosen)])
         projection = _projection(sample)
-        points = [(describe(face, [kind])[0] @ projection).astype(np.float16) for face in faces]
+        points = [(describe(face, [kind])[kind] @ projection).astype(np.float16) for face in faces]
         found = np.array([len(rows) >= FEWEST_ROWS for rows in points])
         centres = _k_means_tree(sample @ projection, DEPTHS[-1], seed)
         return cls(examples, found, projection, centres, points)
+
+    def on(self, usable: np.ndarray) -> "Vocabulary":
+        """One whose fits use only these examples."""
+        return replace(self, found=self.found & usable)
 
     def _design(self, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """(rows, words * 49): for each word, its descriptors' summed offsets and their number."""
@@ -95,8 +99,8 @@ class Vocabulary:
         terms = np.column_stack([points, np.ones(len(points), np.float32)])
         return (gather @ terms).reshape(len(rows), -1)
 
-    def fit(self, depth: int, yaw_deg: np.ndarray) -> Fitted:
-        centres, votes = self.centres[: 2 ** (depth + 1) - 1], _votes(yaw_deg)
+    def fit(self, depth: int, angles_deg: np.ndarray) -> FittedWords:
+        centres, votes = self.centres[: 2 ** (depth + 1) - 1], _votes(angles_deg)
         size = 2**depth * (PROJECTED + 1)
         folds = [np.flatnonzero(held & self.found) for held in self.examples.splits()]
         batches = [[rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH)] for rows in folds]
@@ -123,15 +127,15 @@ class Vocabulary:
         scale = float(np.abs(weights).max()) / 32000 + 1e-12
         statistics = np.ascontiguousarray((weights / scale).round(), np.int16)
         loss = float(np.square(held_out - votes)[self.found].sum())
-        return Fitted(Codebook(self.projection, centres, statistics, scale), held_out, loss)
+        return FittedWords(Codebook(self.projection, centres, statistics, scale), held_out, loss)
 
-    def best(self, yaw_deg: np.ndarray) -> Fitted:
+    def best(self, angles_deg: np.ndarray) -> FittedWords:
         """Doubles the vocabulary for as long as that helps on people who were held out."""
-        best = self.fit(DEPTHS[0], yaw_deg)
+        best = self.fit(DEPTHS[0], angles_deg)
         for depth in DEPTHS[1:]:
             if self.found.sum() < _EXAMPLES_A_WORD * 2**depth:
                 break
-            larger = self.fit(depth, yaw_deg)
+            larger = self.fit(depth, angles_deg)
             if larger.loss > 0.99 * best.loss:
                 break
             best = larger

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.outputs import require_writable
 from scenegaze.fine.cues import POSES_DEG
 from scenegaze.fine.faces import FaceFinder
+from scenegaze.fine.model import FineModel
 from scenegaze.formats.bundle import Bundle, load_model
 from scenegaze.sources.video import quieten_opencv
 from scenegaze.vision.downloads import model_folder
@@ -39,33 +41,38 @@ def scores(examples: Examples, learned: Learned) -> str:
     for name, estimate in learned.held_out_deg.items():
         label = f"{name} model" if name in ("full", "default") else f"{name} cue alone"
         lines.append(score_line(label, estimate, truth))
+    if learned.held_out_pitch_deg is not None:
+        truth = examples.pitch_deg[examples.plain]
+        known = ~np.isnan(truth)
+        lines += ["", score_line("pitch", learned.held_out_pitch_deg[known], truth[known])]
     return "\n".join(lines)
 
 
-def _scene_in(out: Path) -> Bundle | None:
-    """Only a fine model is ever written over."""
-    if not out.exists() or (out.is_file() and not out.stat().st_size):
-        return None
+def _model_in(path: Path) -> Bundle | FineModel | None:
     try:
-        model = load_model(out)
-    except (ScenegazeError, IsADirectoryError):
-        raise ScenegazeError(
-            f"{out} exists, and is not a bundle or a fine model; give --out another name"
-        ) from None
-    return model if isinstance(model, Bundle) else None
+        return load_model(path)
+    except (ScenegazeError, FileNotFoundError):
+        return None
+
+
+def _require_writable(args: Namespace) -> None:
+    """A scene's bundle is not replaced, but added to."""
+    kind = "a bundle or a fine model"
+    require_writable(args.out, kind, lambda path: bool(_model_in(path)), [args.labels], args.force)
 
 
 def train_command(args: Namespace) -> None:
     require(0 <= args.seed < 1 << 32, "--seed must be 0 or more, and fit in 32 bits")
-    _scene_in(args.out)  # before the work, to fail early; and after it, in case it was retrained
+    _require_writable(args)
     quieten_opencv()
     examples = read_examples(args.labels, FaceFinder(model_folder(args.model_dir)), args.seed)
     log.info("learning from %d faces of %d people", examples.plain.sum(), len(examples.names))
     learned = learn(examples, args.seed, args.credit)
-    if scene := _scene_in(args.out):
+    _require_writable(args)  # again, since another command may have written it meanwhile
+    if isinstance(scene := _model_in(args.out), Bundle):
         replace(scene, fine=learned.model).save(args.out)
     else:
         learned.model.save(args.out)
     print(scores(examples, learned))
-    done = "put the fine model into" if scene else "wrote"
+    done = "put the fine model into" if isinstance(scene, Bundle) else "wrote"
     log.info("%s %s (%d kB)", done, args.out, args.out.stat().st_size // 1000)

@@ -19,7 +19,10 @@ _EXAMPLES, _EVALUATIONS = 2500, 1500
 _DEG_A_NAT = 5  # the loss counts the error of the mean as well as the likelihood of the label
 _OPTIONS = {"verbose": -9, "verb_log": 0, "tolfun": 1e-4, "seed": np.nan}  # quiet, on our own dice
 _LEAST_BETA = 1e-3  # so that any cue can carry on alone
-_PAYS = 0.015  # what a cue, or the joint cliques, must take off the loss to be worth the time
+_LANDMARK = CLIQUES.index((CUES.index("landmark"),))
+# What a cue, or the joint cliques, must take off the loss to be worth the time. Less than this
+# makes no difference once the regressions have placed the estimate.
+_PAYS = 0.1
 
 
 def log_loss(log_p: np.ndarray, shares: np.ndarray) -> float:
@@ -65,6 +68,9 @@ def fit_betas(
 
         def weights(roots: np.ndarray) -> np.ndarray:
             squares = np.append((roots[:-1] ** 2 + _LEAST_BETA) * kept, roots[-1] ** 2)
+            # The other cues know only the training set's few people, and flatter themselves on
+            # it. The landmark cue is worth more on everyday faces, so it has half the say or more.
+            squares[_LANDMARK] = max(squares[_LANDMARK], squares[:-1].sum() - squares[_LANDMARK])
             if not kept.all():
                 squares[-1] = start[-1]  # both models share it
             return squares.astype(np.float32)
