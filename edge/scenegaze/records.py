@@ -96,16 +96,16 @@ class Visit(Event, tag="visit"):
     finder: Finder = "general"
 
 
-class Summary(Event, tag="summary"):
+class Summary(Event, tag="summary", kw_only=True):
     """The visits that ended in the `interval_s` from `time`, for one target or, with none, all."""
 
-    target: str | None
+    target: str | None = None
     interval_s: Annotated[float, Meta(ge=0, le=86400)]
     observed_s: Seconds
     impressions: Count
     judged: Count
     watchers: Count
-    conversion: float | None  # watchers over judged
+    conversion: float | None = None  # watchers over judged
     dwell_s: Seconds  # added up over watchers, like attention_s
     attention_s: Seconds
     set_aside: Count
