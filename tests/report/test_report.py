@@ -1,40 +1,24 @@
-import csv
 import gzip
 import json
-import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
 from datetime import date, datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
 import pytest
 
-from builders import command, refusal
-from report_events import shop_events
+from builders import command
+from reports import changed, csv_rows, shop, text, total, visits, words
 from scenegaze.base.clock import utc_text
 from scenegaze.base.errors import ScenegazeError
-from scenegaze.records import Frame, Summary, Visit, json_line
-from scenegaze.report import report as reporting
+from scenegaze.records import Frame, Summary, json_line
 from scenegaze.report.floor_map import Floor, arrows
-from scenegaze.report.keyed import Seen, Sums
-from scenegaze.report.local_time import Period, hour_lengths
-
-NOON = "2027-06-01T12:00:00+00:00"
-
-
-def shop(start=NOON, hours=1, **options):
-    return list(shop_events(start, hours, **{"summary_s": 900, "busy": 0.7, **options}))
-
-
-def text(events):
-    return b"".join(map(json_line, events))
-
-
-def changed(events, **fields):
-    return [msgspec.structs.replace(event, **fields) for event in events]
+from scenegaze.report.report import write_report
 
 
 def rewritten(data):
@@ -42,33 +26,6 @@ def rewritten(data):
     records = (json.loads(line, parse_int=float) for line in data.splitlines())
     known = ({key: value for key, value in r.items() if value is not None} for r in records)
     return "".join(json.dumps(record, sort_keys=True) + "\n" for record in known).encode()
-
-
-def visits(events):
-    return [event for event in events if isinstance(event, Visit)]
-
-
-def total(rows, column="impressions", target=""):
-    return sum(float(row[column] or 0) for row in rows if row["target"] == target)
-
-
-@pytest.fixture
-def report(tmp_path, monkeypatch):
-    """From events or bytes, a file for each, to the rows of the CSV and the page."""
-    monkeypatch.setattr(reporting, "_BATCH", 37)
-    monkeypatch.setattr(reporting, "_IN_MEMORY", 10_000)
-
-    def made(*contents, suffix=".jsonl", **period):
-        files = [tmp_path / f"{k}{suffix}" for k in range(len(contents))]
-        for k, (file, content) in enumerate(zip(files, contents, strict=True)):
-            file.write_bytes(content if isinstance(content, bytes) else text(content))
-            os.utime(file, (k, k))
-        page, hours = tmp_path / "page.html", tmp_path / "hours.csv"
-        reporting.write_report(files, page, hours, Period(**period))
-        with hours.open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.DictReader(file)), page.read_text()
-
-    return made
 
 
 @pytest.mark.parametrize(
@@ -81,7 +38,7 @@ def report(tmp_path, monkeypatch):
 )
 def test_each_visit_is_in_its_local_hour(report, zone, start, day, hours):
     events = shop(start, 31, timezone=zone)
-    rows, _ = report(events)
+    rows, page = report(events)
     people, watchers, seconds = Counter(), Counter(), Counter()
     for visit in visits(events):
         when = datetime.fromisoformat(visit.time.replace("Z", "+00:00")).astimezone(ZoneInfo(zone))
@@ -96,7 +53,7 @@ def test_each_visit_is_in_its_local_hour(report, zone, start, day, hours):
         assert int(row["watchers"] or 0) == watchers[row["start"]]
         assert float(row["attention_s"] or 0) == pytest.approx(seconds[row["start"]])
     assert [row["observed_s"] for row in window if row["date"] == day] == ["3600.0"] * hours
-    assert sum(hour_lengths(date.fromisoformat(day), ZoneInfo(zone), 0, 1e10)) == 3600 * hours
+    assert ("The clocks went" in page) == (hours != 24) and "<dd>100%<" in page
     one_day = {"first": date.fromisoformat(day), "last": date.fromisoformat(day)}
     assert report(events, **one_day)[0] == [row for row in rows if row["date"] == day]
 
@@ -159,6 +116,60 @@ def test_other_footage_of_the_same_time_is_counted(report):
     assert "cover the same time" in page
     twins = shop(), changed(shop(), site="Another", run="another")
     assert total(report(*twins)[0]) == 2 * len(visits(twins[0]))
+
+
+def test_footage_is_told_by_its_content(report):
+    """A copy has another date on disk, and clips that are copied together have the same."""
+    a, b = (changed(shop(seed=k, synced=False), footage=f"clip {k}") for k in (1, 2))
+    both = len(visits(a)) + len(visits(b))
+    rows, page = report(a, b)
+    assert total(rows) == both and "run again" not in page
+    assert total(report(changed(a, footage=None), changed(b, footage=None))[0]) == both
+    tomorrow = "2027-06-02T08:00:00+00:00"
+    copy = changed(shop(tomorrow, seed=3, synced=False), footage="clip 1")
+    rows, page = report(a, copy)
+    assert total(rows) == len(visits(copy)) and "run again" in page
+    told = changed(shop(seed=4), footage="clip 1")
+    assert report(told, copy)[0] == report(told)[0]
+    told_otherwise = changed(shop(tomorrow, seed=5), footage="clip 1")
+    rows, page = report(told, told_otherwise)
+    assert total(rows) == len(visits(told + told_otherwise)) and "different start times" in page
+
+
+def test_a_visit_without_a_summary_counts_only_for_its_own_targets(report):
+    events = shop(hours=0.5, busy=3)[:-3]
+    late = [visit for visit in visits(events) if visit.t > 900]
+    for visit in late:
+        visit.targets.pop("poster"), visit.attention_s.pop("poster", None)
+    rows, _ = report(events)
+    assert total(rows, target="window") - total(rows, target="poster") == len(late) > 10
+
+
+@pytest.mark.parametrize("fields", [{"targets": {}, "judged": False}, {"targets": None}])
+def test_with_no_target_a_power_cut_leaves_conversion_unmeasured(report, fields):
+    events = shop(hours=0.5, rates={})[:-1]
+    summaries = [event for event in events if isinstance(event, Summary)]
+    late = changed([visit for visit in visits(events) if visit.t > 900], **fields)
+    rows, page = report([*changed(summaries, judged=0), *late])
+    assert total(rows) == len(visits(events))
+    assert {(row["watchers"], row["conversion"]) for row in rows} == {("", "")}
+    assert "Conversion not measured" in words(page)
+
+
+def test_events_of_the_first_release_give_the_figures_of_its_own_report(report):
+    """Its poster has a zone, which its visits do not say."""
+    folder = Path(__file__).parents[1] / "data/events"
+    lines = (folder / "released.jsonl").read_bytes().splitlines(True)
+    released = csv_rows((folder / "released_hours.csv").read_bytes())
+    rows, page = report(b"".join(lines))
+    assert [list(row.items())[: len(released[0])] for row in rows] == [
+        list(row.items()) for row in released
+    ]
+    assert page.count('class="target" d=') == 2 and "<b>right</b> 22 visits" in page
+    assert "first release" in page
+    cut, _ = report(b"".join(lines[:-3]))
+    counts = "target", "impressions", "judged", "watchers", "attention_s"
+    assert [[row[k] for k in counts] for row in cut] == [[row[k] for k in counts] for row in rows]
 
 
 def test_visits_count_when_their_summary_is_lost_and_summaries_count_alone(report):
@@ -240,7 +251,7 @@ def test_damage_is_skipped_and_named(report, caplog):
     assert "Skipped 3 damaged lines" in page and "0.jsonl" not in page
     assert "0.jsonl: skipped 3 damaged lines, from line 3" in caplog.text
     events = shop(hours=4, busy=5)
-    rows, page = report(gzip.compress(text(events))[:-300], suffix=".jsonl.gz")
+    rows, page = report(gzip.compress(text(events))[:-1000], suffix=".jsonl.gz")
     assert 0.8 * len(visits(events)) < total(rows) < len(visits(events))
     assert "Skipped 1 damaged line" in page
 
@@ -279,26 +290,24 @@ def test_pulled_folders_are_read_without_the_trainers_libraries(tmp_path):
     )
     flags = "--out", tmp_path / "page.html", "--csv", tmp_path / "hours.csv"
     subprocess.run([sys.executable, "-c", code, "report", tmp_path / "pulled", *flags], check=True)
-    rows = list(csv.DictReader((tmp_path / "hours.csv").read_text("utf-8-sig").splitlines()))
+    rows = csv_rows((tmp_path / "hours.csv").read_bytes())
     assert total(rows) == len(visits(events))
-    last = folder / "000002.jsonl"
-    assert "must end in .html" in refusal("report", folder, "--out", last)
-    assert last.read_bytes() == text(events[40:])
 
 
-def test_a_real_run_twice_into_one_file(street, tmp_path):
+def test_a_real_run_of_a_video_and_its_copy_into_one_file(street, tmp_path):
     config = tmp_path / "shop.toml"
     config.write_text(
         '[[target]]\nname = "window"\nground = [[0.3, 0.4], [0.6, 0.4]]\n'
         '[[zone]]\nname = "square"\npolygon = [[0, 0], [1, 0], [1, 1], [0, 1]]\n'
     )
-    flags = street / "short.mp4", "--bundle", street / "street.gaze", "--config", config
-    outputs = [command("run", *flags).stdout for _ in range(2)]
+    flags = "--bundle", street / "street.gaze", "--config", config
+    videos = street / "short.mp4", shutil.copyfile(street / "short.mp4", tmp_path / "copy.mp4")
+    outputs = [command("run", video, *flags).stdout for video in videos]
     (events := tmp_path / "events.jsonl").write_text("".join(outputs))
-    whole, window = reporting.write_report([events], tmp_path / "page.html", None, Period())
+    whole, _ = write_report([events], tmp_path / "page.html")
     people = outputs[0].count('"type":"visit"')
-    assert whole.total()["impressions"] == window.total()["impressions"] == people > 0
-    assert whole.total()["observed_s"] == pytest.approx(12, abs=0.2)
+    assert whole.figures.impressions == people > 0
+    assert whole.figures.observed_s == pytest.approx(12, abs=0.2)
     assert f"<b>square</b> {people} visits" in (tmp_path / "page.html").read_text()
 
 
@@ -308,15 +317,3 @@ def test_arrows_show_both_ways_in_the_floors_own_axes():
     floor.add(np.array([*ways, [8, 8, 50, np.nan], [1e6, 0, 1, 0]]))
     found = {(*place, *way.round(6)) for place, way, _ in arrows(*floor.cells(), 1)}
     assert found == {(2.5, 5.5, 1, 0), (2.5, 5.5, -1, 0), (-3.5, 7.5, 0, 1), (0.5, 1.5, 0, -1)}
-
-
-def test_keyed_arrays_agree_with_a_set_and_a_counter():
-    rng, seen, sums, known, counter = np.random.default_rng(0), Seen(), Sums(1), set(), Counter()
-    for _ in range(200):
-        keys = rng.integers(0, 3000, rng.integers(0, 60))
-        assert sorted(keys[seen.add(keys)]) == sorted(set(keys) - known)
-        sums.add(keys, np.ones((len(keys), 1)))
-        known.update(keys)
-        counter.update(keys)
-    keys, totals = sums.totals()
-    assert dict(zip(keys, totals[:, 0], strict=True)) == counter

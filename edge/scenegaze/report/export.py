@@ -1,72 +1,79 @@
-"""The totals as CSV, for a spreadsheet."""
+"""Sheets as CSV, or as an Excel workbook. In both, a name is never run as a formula."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import zipfile
+from collections.abc import Iterable
+from datetime import date
 from functools import lru_cache
-from zoneinfo import ZoneInfo
+from pathlib import Path
 
-from scenegaze.report.local_time import UNDATED, local
-from scenegaze.report.tally import Series
+import xlsxwriter
 
-_NAMES = "site", "camera", "target"
-_FIGURES = (
-    *("observed_s", "judged_s", "impressions", "judged", "watchers", "conversion"),
-    *("dwell_s", "attention_s", "set_aside", "clock_synced"),
-)
+from scenegaze.report.sheets import NAMES, Cell, Sheet
+
+WORKBOOK_ROWS = 1_048_575  # Excel's limit, less the header
+_AUTHOR = "scenegaze report"
 
 
-def _as_text(name: str | None) -> str:
+@lru_cache(1 << 12)
+def _csv_name(name: str | None) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     name = name or ""
     return "'" + name if name.lstrip().startswith(tuple("=+-@")) or name[:1].isspace() else name
 
 
-def _names(series: Series) -> list[str]:
-    return [_as_text(name) for name in (series.site, series.camera, series.target)]
-
-
-def _figures(values: Sequence[float]) -> list[object]:
-    """What was not measured is empty, not 0."""
-    observed_s, judged_s, impressions, judged, watchers, dwell_s, attention_s, aside, doubt = values
-    seen, known = observed_s or impressions or aside, judged_s or judged
-    return [
-        *(round(observed_s, 2), round(judged_s, 2)),
-        *((int(impressions), int(judged)) if seen else ("", "")),
-        int(watchers) if known else "",
-        round(watchers / judged, 4) if judged else "",
-        *((round(dwell_s, 2), round(attention_s, 2)) if known else ("", "")),
-        int(aside) if seen else "",
-        "false" if doubt else "true",
-    ]
-
-
-@lru_cache(1 << 14)
-def _when(hour: int, zone: ZoneInfo) -> tuple[object, ...]:
-    start = local(hour, zone)
-    return ("", "", "") if hour == UNDATED else (str(start.date()), start.hour, start.isoformat())
-
-
-def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    data = io.BytesIO()
-    text = io.TextIOWrapper(data, "utf-8-sig", newline="")  # Excel needs the mark to read UTF-8
+def as_csv(sheet: Sheet) -> bytes:
+    text = io.StringIO(newline="")
     writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows(rows)
-    text.flush()
+    writer.writerow(sheet.header)
+    for row in sheet.rows:
+        figures = (str(x).lower() if isinstance(x, bool) else x for x in row[len(NAMES) :])
+        writer.writerow([*map(_csv_name, row[: len(NAMES)]), *figures])
+    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+
+
+def _width(heading: str) -> int:
+    """In characters."""
+    return {"start": 26, "sentence": 110}.get(heading, 20 if heading in NAMES else len(heading) + 7)
+
+
+def as_workbook(sheets: Iterable[Sheet]) -> bytes:
+    """Text is stored as text, so a site called 0042 does not become 42."""
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data, {"constant_memory": True}) as book:
+        book.set_properties({"author": _AUTHOR})
+        bold, day = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd"})
+        percent = book.add_format({"num_format": "0.0%"})
+        for name, header, rows in sheets:
+            sheet, number = book.add_worksheet(name), 0
+            for column, heading in enumerate(header):
+                is_rate = heading.startswith(("conversion", "difference"))
+                sheet.set_column(column, column, _width(heading), percent if is_rate else None)
+            sheet.write_row(0, 0, header, bold)
+            for number, row in enumerate(rows, 1):
+                for column, cell in enumerate(row):
+                    _write_cell(sheet, number, column, cell, day)
+            sheet.freeze_panes(1, len(NAMES))
+            sheet.autofilter(0, 0, number, len(header) - 1)
     return data.getvalue()
 
 
-def totals_csv(all_series: Sequence[Series]) -> bytes:
-    rows = ([*_names(s), *_figures(s.values.sum(0).tolist())] for s in all_series)
-    return _csv([*_NAMES, *_FIGURES], rows)
+def _write_cell(
+    sheet: "xlsxwriter.worksheet.Worksheet", row: int, column: int, cell: Cell, day_format: object
+) -> None:
+    if isinstance(cell, str):
+        sheet.write_string(row, column, cell)  # `write` would look for formulas and links
+    elif isinstance(cell, date):
+        sheet.write_datetime(row, column, cell, day_format)
+    elif cell is not None:
+        sheet.write(row, column, cell)
 
 
-def hours_csv(all_series: Sequence[Series]) -> bytes:
-    def rows() -> Iterator[list[object]]:
-        for series in all_series:
-            names = _names(series)
-            for hour, values in zip(series.hour.tolist(), series.values.tolist(), strict=True):
-                yield [*names, *_when(hour, series.zone), *_figures(values)]
-
-    return _csv([*_NAMES, "date", "hour", "start", *_FIGURES], rows())
+def is_own_workbook(path: Path) -> bool:
+    """One that someone has since saved from a spreadsheet is theirs."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("docProps/core.xml") as properties:
+            return f"<cp:lastModifiedBy>{_AUTHOR}<".encode() in properties.read(1 << 16)
+    except (zipfile.BadZipFile, KeyError):
+        return False

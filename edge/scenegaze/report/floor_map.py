@@ -1,15 +1,14 @@
 """The floor from above: where people stood, and which way they looked."""
 
 import base64
-import html
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from scenegaze.report.keyed import Sums
-from scenegaze.report.reading import Line
+from scenegaze.records import Line
 
 _CELL_M = 0.5
 _CELLS = 1024  # along each side, with the camera in the middle
@@ -17,26 +16,33 @@ _SECTORS = 16  # and one more for a direction that is not known
 _SHAPE = _CELLS, _CELLS, _SECTORS + 1
 _WIDTH = 600  # of the drawing
 _ARROWS = 16  # across it, at most
+_BADGE = 16  # the radius of the circle round a target's number, in the drawing's units
 
 
 class Floor:
     """Seconds spent in each square of the floor, by direction of the head."""
 
     def __init__(self) -> None:
-        self._seconds = Sums(1)
+        self._seconds: Counter[int] = Counter()  # by flat index into _SHAPE
 
     def add(self, path: np.ndarray) -> None:
         """Rows of x, y, seconds, and heading_deg or NaN."""
-        path = path[(np.abs(path[:, :2]) < _CELLS * _CELL_M / 2).all(1) & (path[:, 2] > 0)]
-        x, y = (path[:, :2] // _CELL_M).astype(int).T + _CELLS // 2
-        sector = np.nan_to_num(np.rint(path[:, 3] / 360 * _SECTORS) % _SECTORS, nan=_SECTORS)
-        self._seconds.add(np.ravel_multi_index((x, y, sector.astype(int)), _SHAPE), path[:, 2:3])
+        x, y, seconds, heading_deg = path.T
+        kept = (np.maximum(abs(x), abs(y)) < _CELLS * _CELL_M / 2) & (seconds > 0)
+        column, row = (np.floor(m[kept] / _CELL_M).astype(int) + _CELLS // 2 for m in (x, y))
+        known = abs(heading_deg[kept]) <= 360
+        sector = np.rint(np.where(known, heading_deg[kept], 0) / 360 * _SECTORS).astype(int)
+        sector = np.where(known, sector % _SECTORS, _SECTORS)
+        index = np.ravel_multi_index((column, row, sector), _SHAPE)
+        keys, which = np.unique(index, return_inverse=True)
+        sums = np.bincount(which, seconds[kept])
+        self._seconds.update(dict(zip(keys.tolist(), sums.tolist(), strict=True)))
 
     def cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(N, 2) centres in metres, with the sector and the seconds of each."""
-        keys, seconds = self._seconds.totals()
-        x, y, sector = np.unravel_index(keys, _SHAPE)
-        return (np.column_stack([x, y]) - _CELLS // 2 + 0.5) * _CELL_M, sector, seconds[:, 0]
+        x, y, sector = np.unravel_index(np.fromiter(self._seconds, int), _SHAPE)
+        seconds = np.fromiter(self._seconds.values(), float)
+        return (np.column_stack([x, y]) - _CELLS // 2 + 0.5) * _CELL_M, sector, seconds
 
 
 def _usual(places: np.ndarray, seconds: np.ndarray) -> np.ndarray:
@@ -81,58 +87,97 @@ def arrows(
         yield (squares[square] + 0.5) * step_m, way / np.hypot(*way), strength
 
 
-def draw_map(floor: Floor, targets: dict[str, Line]) -> str | None:
-    """An SVG with the camera at the bottom, or None if nobody's place is known."""
-    places, sector, seconds = floor.cells()
+class _Drawing:
+    """An SVG of a part of the floor, whose corners `low` and `high` are in metres."""
+
+    def __init__(self, shown: np.ndarray) -> None:
+        """It holds the places `shown` with a margin, and is wider than it is tall."""
+        low, high = shown.min(0), shown.max(0)
+        width, depth = high - low
+        margin = 0.5 + 0.08 * max(width, depth)
+        sides = np.array([margin + max(0, 1.15 * depth - width) / 2, margin])
+        self.low, self.high = np.floor(low - sides), np.ceil(high + sides)
+        self.scale = _WIDTH / (self.high - self.low)[0]
+        self.size = (self.high - self.low) * self.scale
+        # A forced dark mode would darken a background of CSS, but not the lines on it.
+        self.parts = ['<rect width="100%" height="100%"/>']
+
+    def point(self, place: np.ndarray) -> np.ndarray:
+        return np.round((place - (self.low[0], self.high[1])) * (self.scale, -self.scale), 1)
+
+    def line(self, kind: str, *points: np.ndarray) -> None:
+        steps = " ".join(f"{x:g},{y:g}" for x, y in points)
+        self.parts.append(f'<path class="{kind}" d="M{steps}"/>')
+
+    def text(self, kind: str, point: np.ndarray, text: str) -> None:
+        self.parts.append(f'<text class="{kind}" x="{point[0]:g}" y="{point[1]:g}">{text}</text>')
+
+    def svg(self) -> str:
+        return (
+            f'<svg class="map" viewBox="0 0 {_WIDTH} {self.size[1]:.0f}" role="img" '
+            f'aria-label="The floor from above">{"".join(self.parts)}</svg>'
+        )
+
+
+def _draw_grid(drawing: _Drawing) -> None:
+    (left, near), (right, far) = drawing.low, drawing.high
+    grid_m = next(m for m in (1, 2, 5, 10, 20, 50, 100) if m * drawing.scale > 36)
+    for x in np.arange(math.ceil(left / grid_m) * grid_m, right, grid_m):
+        drawing.line("grid", *drawing.point(np.array([[x, near], [x, far]])))
+    for y in np.arange(math.ceil(near / grid_m) * grid_m, far - grid_m / 2, grid_m):
+        start, end = drawing.point(np.array([[left, y], [right, y]]))
+        drawing.line("grid", start, end)
+        if y > 0:
+            drawing.text("scale", start + np.array([4, -4]), f"{y:g} m")
+
+
+def _draw_arrows(drawing: _Drawing, floor: Floor) -> None:
+    step_m = math.ceil((drawing.high - drawing.low)[0] / _ARROWS / _CELL_M) * _CELL_M
+    for place, way, strength in arrows(*floor.cells(), step_m):
+        size, across = step_m * (0.2 + 0.27 * strength), way[::-1] * (1, -1)
+        tip = place + way * size
+        left, right = (tip - size * (0.35 * way + side * across) for side in (0.22, -0.22))
+        drawing.line("arrow", *drawing.point(np.array([place, tip, left, tip, right])))
+
+
+def _draw_targets(drawing: _Drawing, lines: Sequence[Line], crowd: np.ndarray) -> None:
+    """Each has its number in the free spot that is nearest to its side away from the `crowd`."""
+    ends = [drawing.point(np.array(line).clip(drawing.low, drawing.high)) for line in lines]
+    steps = (np.arange(_BADGE + 2, side - _BADGE - 1, 6) for side in drawing.size)
+    free = np.stack(np.meshgrid(*steps), -1).reshape(-1, 2)
+    camera = drawing.point(np.zeros(2))
+    free = free[(abs(free - camera - (35, -8)) > (65, 28)).any(1)]  # clear of its mark and name
+    badges = []
+    for line in ends:
+        middle = line.mean(0)
+        away = middle - drawing.point(crowd)
+        wanted = middle + 1.8 * _BADGE * away / max(np.hypot(*away), 1)
+        spot = free[np.hypot(*(free - wanted).T).argmin()] if len(free) else wanted
+        free = free[np.hypot(*(free - spot).T) > 2 * _BADGE + 2]
+        drawing.line("leader", middle, spot)
+        drawing.line("target", *line)
+        badges.append(spot)
+    for number, spot in enumerate(badges, 1):
+        drawing.parts.append(f'<circle cx="{spot[0]:g}" cy="{spot[1]:g}" r="{_BADGE}"/>')
+        drawing.text("number", spot, str(number))
+
+
+def draw_map(floor: Floor, targets: Sequence[Line]) -> str | None:
+    """An SVG with the camera at the bottom and the targets numbered from 1, or None if nobody's
+    place is known."""
+    places, _, seconds = floor.cells()
     if not len(places):
         return None
     usual = _usual(places, seconds)
-    shown = np.concatenate([usual, [[0, 0]], *targets.values()]).clip(-300, 300)
-    low, high = shown.min(0), shown.max(0)
-    margin = 0.5 + 0.05 * (high - low).max()
-    sides = np.array([margin + max(0, 1.15 * (high - low)[1] - (high - low)[0]) / 2, margin])
-    low, high = np.floor(low - sides), np.ceil(high + sides)
-    scale = _WIDTH / (high - low)[0]
-    height = (high - low)[1] * scale
-
-    def at(place: np.ndarray) -> np.ndarray:
-        return np.round((place - (low[0], high[1])) * (scale, -scale), 1)
-
-    def path(kind: str, *points: np.ndarray) -> str:
-        return f'<path class="{kind}" d="M{" ".join(f"{x:g},{y:g}" for x, y in map(at, points))}"/>'
-
-    def label(kind: str, place: np.ndarray, text: str, lower: float) -> str:
-        x, y = at(place)
-        anchor = "start" if x < 80 else "end" if x > _WIDTH - 80 else "middle"
-        where = f'x="{x:g}" y="{y + lower:g}" text-anchor="{anchor}"'
-        return f'<text class="{kind}" {where}>{html.escape(text)}</text>'
-
-    grid_m = next(m for m in (1, 2, 5, 10, 20, 50, 100) if m * scale > 36)
-    parts = [
-        f'<image width="{_WIDTH}" height="{height:.1f}" preserveAspectRatio="none" '
-        f'href="data:image/png;base64,{_heat(places, seconds, low, high)}"/>'
-    ]
-    for x in np.arange(math.ceil(low[0] / grid_m) * grid_m, high[0], grid_m):
-        parts.append(path("grid", np.array([x, low[1]]), np.array([x, high[1]])))
-    for y in np.arange(math.ceil(low[1] / grid_m) * grid_m, high[1] - grid_m / 2, grid_m):
-        parts.append(path("grid", np.array([low[0], y]), np.array([high[0], y])))
-        if y > 0:
-            parts.append(label("scale", np.array([low[0] + 4 / scale, y]), f"{y:g} m", -4))
-    step_m = math.ceil((high - low)[0] / _ARROWS / _CELL_M) * _CELL_M
-    for place, way, strength in arrows(places, sector, seconds, step_m):
-        size, across = step_m * (0.2 + 0.27 * strength), way[::-1] * (1, -1)
-        tip = place + way * size
-        barbs = (tip - size * (0.35 * way + side * across) for side in (0.22, -0.22))
-        parts.append(path("arrow", place, tip, next(barbs), tip, next(barbs)))
-    for name, line in targets.items():
-        xs, ys = np.transpose(line)
-        y, lower = (ys.max(), -10) if ys.mean() > usual[:, 1].mean() else (ys.min(), 22)
-        parts.append(path("target", *np.array(line)))
-        parts.append(label("name", np.array([xs.mean(), y]), name, lower))
-    x, y = at(np.zeros(2))
-    parts.append(f'<path class="camera" d="M{x:g},{y:g} l-9,-16 h18 z"/>')
-    parts.append(label("scale", np.zeros(2), "camera", 15))
-    return (
-        f'<svg class="map" viewBox="0 0 {_WIDTH} {height:.0f}" role="img" '
-        f'aria-label="The floor from above">{"".join(parts)}</svg>'
+    drawing = _Drawing(np.concatenate([usual, [[0, 0]], *targets]).clip(-300, 300))
+    drawing.parts.append(
+        f'<image width="{_WIDTH}" height="{drawing.size[1]:.1f}" preserveAspectRatio="none" '
+        f'href="data:image/png;base64,{_heat(places, seconds, drawing.low, drawing.high)}"/>'
     )
+    _draw_grid(drawing)
+    _draw_arrows(drawing, floor)
+    camera = drawing.point(np.zeros(2))
+    drawing.line("camera", *(camera + np.array([[0, 0], [-9, -16], [9, -16]])))
+    drawing.text("scale", camera + np.array([14, -3]), "camera")
+    _draw_targets(drawing, targets, usual.mean(0))
+    return drawing.svg()

@@ -4,14 +4,34 @@ import math
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
-
-import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, require
 
-_QUARTER_S = 900  # every time zone is a whole number of these from UTC
-UNDATED = 0
+QUARTER_S = 900  # every time zone is a whole number of these from UTC
+UNDATED = 0  # the hour of records whose clock had no date
+
+
+class Span(NamedTuple):
+    """In Unix time."""
+
+    start: float
+    end: float
+
+    @property
+    def seconds(self) -> float:
+        return max(self.end - self.start, 0)
+
+    def within(self, other: "Span") -> "Span":
+        """It has no `seconds` if the two do not meet."""
+        return Span(max(self.start, other.start), min(self.end, other.end))
+
+    def joined(self, other: "Span") -> "Span":
+        return Span(min(self.start, other.start), max(self.end, other.end))
+
+
+NEVER = Span(math.inf, -math.inf)  # joined with any span, it gives that span
 
 
 @dataclass(frozen=True)
@@ -36,8 +56,8 @@ class Period:
                 f"there is no timezone {name!r}; give one like --timezone Europe/London"
             ) from None
 
-    def bounds(self, zone: ZoneInfo) -> tuple[float, float]:
-        return (
+    def bounds(self, zone: ZoneInfo) -> Span:
+        return Span(
             midnight(self.first, zone) if self.first else -math.inf,
             midnight(self.last + timedelta(1), zone) if self.last else math.inf,
         )
@@ -49,23 +69,24 @@ def midnight(day: date, zone: ZoneInfo) -> float:
 
 @lru_cache(1 << 16)
 def local(quarter: int, zone: ZoneInfo) -> datetime:
-    return datetime.fromtimestamp(quarter * _QUARTER_S, zone)
+    return datetime.fromtimestamp(quarter * QUARTER_S, zone)
 
 
-def hours_of(unix: np.ndarray, zone: ZoneInfo) -> np.ndarray:
-    """Each time's local hour, named by the quarter of an hour since 1970 at which it starts. So
-    the hour that comes twice in autumn has two names. NaN gives UNDATED."""
-    quarters, which = np.unique(np.nan_to_num(unix) // _QUARTER_S, return_inverse=True)
-    starts = [q and q - local(q, zone).minute // 15 for q in map(int, quarters)]
-    return np.array(starts, np.int64)[which]
+def hour_start(quarter: int | None, zone: ZoneInfo) -> int:
+    """The local hour that holds a quarter of an hour. Quarters are counted from 1970, and an hour
+    is named by its first, so the hour that comes twice in autumn has two names."""
+    return UNDATED if quarter is None else quarter - local(quarter, zone).minute // 15
 
 
-@lru_cache(1 << 12)
-def hour_lengths(day: date, zone: ZoneInfo, start: float, end: float) -> list[float]:
-    """How many seconds between `start` and `end` fall in each of the day's 24 hours."""
-    lengths = [0.0] * 24
-    first, last = (int(midnight(day + timedelta(k), zone) // _QUARTER_S) for k in (0, 1))
-    for quarter in range(first, last):
-        inside = min(end, (quarter + 1) * _QUARTER_S) - max(start, quarter * _QUARTER_S)
-        lengths[local(quarter, zone).hour] += max(inside, 0)
-    return lengths
+def days_of(span: Span, zone: ZoneInfo) -> tuple[date, date]:
+    """The first and the last. A span that ends at midnight does not reach the next day."""
+    first, last = (
+        datetime.fromtimestamp(unix, zone).date()
+        for unix in (span.start, max(span.start, span.end - 0.01))
+    )
+    return first, last
+
+
+def quarters_of(day: date, zone: ZoneInfo) -> range:
+    first, last = (int(midnight(day + timedelta(k), zone) // QUARTER_S) for k in (0, 1))
+    return range(first, last)

@@ -3,132 +3,121 @@
 import base64
 import gzip
 import hashlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
-from itertools import groupby
 from string import Template
 
 import msgspec
-import numpy as np
 
-from scenegaze.report.export import totals_csv
+from scenegaze.formats.audit_result import AuditResult
+from scenegaze.report.audits import accuracy
+from scenegaze.report.chart import Calendar
+from scenegaze.report.compare import Comparison, TwoPeriods, recorded_days
 from scenegaze.report.floor_map import draw_map
-from scenegaze.report.local_time import UNDATED, hour_lengths, local
-from scenegaze.report.survey import Survey
-from scenegaze.report.table import headline, label, table, zone_list
-from scenegaze.report.tally import COLUMNS, Series, Tally
+from scenegaze.report.table import comparison_table, headline, targets_table, zone_list
+from scenegaze.report.tally import Camera, Site
+from scenegaze.report.wording import days_text, period_text
 
-_CHARTED = "observed_s", "judged_s", "impressions", "judged", "watchers", "attention_s"
-_LONGEST_GAP = 7  # days without records; more become one row
-
-
-def _days(days: set[date]) -> Iterator[date | None]:
-    """From the first to the last, with None for each long gap."""
-    ordered = sorted(days)
-    for day, following in zip(ordered, [*ordered[1:], None], strict=False):
-        gap = (following - day).days if following else 1
-        yield from (
-            (day, None) if gap > _LONGEST_GAP + 1 else (day + timedelta(k) for k in range(gap))
-        )
+# The start of the page's security policy, which no other file has.
+PAGE_MARK = b"\"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-"
 
 
-def _chart_data(site: Sequence[Series], start: float, end: float) -> dict[str, object]:
-    """`cell` counts the hours of the chart, 24 to a row."""
-    zone = site[0].zone
-    hours = np.setdiff1d(np.concatenate([series.hour for series in site]), [UNDATED])
-    starts = [local(hour, zone) for hour in hours.tolist()]
-    ends = (datetime.fromtimestamp(unix, zone).date() for unix in (start, max(start, end - 0.01)))
-    days = list(_days({*ends, *(time.date() for time in starts)}))
-    row = {day: k for k, day in enumerate(days)}
-    cells = np.array([24 * row[time.date()] + time.hour for time in starts], int)
-    charted, series_data = [COLUMNS.index(name) for name in _CHARTED], []
-    for series in site:
-        dated = series.hour != UNDATED
-        columns = series.values[dated][:, charted].round(1).T.tolist()
-        cell = cells[np.searchsorted(hours, series.hour[dated])].tolist()
-        series_data.append({"cell": cell, **dict(zip(_CHARTED, columns, strict=True))})
-    rows = [day and {"day": day, "lengths": hour_lengths(day, zone, start, end)} for day in days]
-    return {"rows": rows, "series": series_data}
-
-
-def _period(site: Sequence[Series], start: float, end: float) -> str:
-    if not end:
-        return "Dates unknown"
-    first, last = (datetime.fromtimestamp(t, site[0].zone) for t in (start, max(start, end - 0.01)))
-    until = last + timedelta(seconds=59.99)
-    days = [f"{time:%a} {time.day} {time:%b %Y}" for time in (first, last)]
-    text = (
-        f"{days[0]}, {first:%H:%M} to {until:%H:%M}" if len(set(days)) == 1 else " to ".join(days)
-    )
-    return f"{text} · {site[0].zone.key} time"
-
-
-def _maps(name: str, tally: Tally, survey: Survey, site: Sequence[Series]) -> str:
-    figures = []
-    for camera, own in groupby(site, lambda series: series.camera):
-        found = ((s.target, survey.lines.get((name, camera, s.target))) for s in own)
-        lines = {target: line[1] for target, line in found if target and line}
-        svg = draw_map(tally.cameras[name, camera].floor, lines)
-        drawing = svg or '<p class="nothing">No visits with a known place.</p>'
-        drawing += zone_list(tally.zones(name, camera))
-        figures.append(f"<figure><figcaption>{escape(camera)}</figcaption>{drawing}</figure>")
-    return "".join(figures)
+@dataclass
+class Page:
+    title: str
+    verdict: str | None
+    sites: Sequence[Site]
+    notes: dict[Site, list[str]]
+    footnotes: Sequence[str]
+    audits: Sequence[AuditResult]
+    periods: TwoPeriods | None
+    comparisons: Sequence[Comparison]
+    downloads: dict[str, tuple[str, bytes]]  # a file's name and content, by its button's text
 
 
 def _asset(name: str) -> str:
     return (files("scenegaze.report") / "static" / name).read_text("utf-8")
 
 
+def _filled(template: str, **values: object) -> str:
+    return Template(_asset(template)).substitute(values)
+
+
 def _packed(data: bytes) -> str:
     return base64.b64encode(gzip.compress(data, 3, mtime=0)).decode()
 
 
-def _items(texts: Sequence[str]) -> str:
+def _items(texts: Iterable[str]) -> str:
     return "".join(f"<li>{escape(text)}</li>" for text in texts)
 
 
-def render(
-    title: str,
-    tally: Tally,
-    all_series: Sequence[Series],
-    survey: Survey,
-    notes: dict[str, list[str]],
-    footnotes: Sequence[str],
-    hours: bytes,
-) -> str:
-    page, section = map(Template, _asset("page.html").split("<!-- each site -->"))
-    sites = {name: list(own) for name, own in groupby(all_series, lambda series: series.site)}
-    cameras, sections = Counter(site for site, _ in tally.cameras), []
-    for number, (name, site) in enumerate(sites.items()):
-        start, end = tally.span(site[0].zone)
-        labels = [label(s) + f" · {s.camera}" * (cameras[name] > 1) for s in site]
-        chart = msgspec.json.encode(_chart_data(site, start, end)) if end else b""
-        sections.append(
-            section.substitute(
-                number=number,
-                site=escape(name),
-                period=escape(_period(site, start, end)),
-                headline=headline(site, end - start),
-                notes=_items(notes[name]),
-                table=table(site, end - start),
-                options="".join(f"<option>{escape(text)}</option>" for text in labels),
-                chart=_packed(chart) if chart else "",
-                maps=_maps(name, tally, survey, site),
-            )
-        )
-    script = _asset("page.js")
-    links = (f'<a href="#site-{k}">{escape(name)}</a>' for k, name in enumerate(sites))
-    return page.substitute(
-        title=escape(title),
+def _map(camera: Camera) -> str:
+    """Names go in a key under the map, where neighbours' cannot overlap."""
+    # A target that was judged without a line on the floor is one that the camera sits on.
+    shown = [s for s in camera.series[1:] if s.line or s.figures.judged_s]
+    svg = draw_map(camera.floor, [series.line or ((0, 0), (0, 0)) for series in shown])
+    key = _items(series.label + " (at the camera)" * (not series.line) for series in shown)
+    drawing = f'{svg}<ol class="key">{key}</ol>' if svg else "<p>No visits with a known place.</p>"
+    caption = f"<figcaption>{escape(camera.name)}</figcaption>"
+    return f"<figure>{caption}{drawing}{zone_list(camera)}</figure>"
+
+
+def _comparison(page: Page, site: Site) -> str:
+    if not page.periods:
+        return ""
+    before, after = (
+        days_text(*days) if (days := recorded_days(site.series, asked)) else "no records"
+        for asked in (page.periods.before, page.periods.after)
+    )
+    own = [found for found in page.comparisons if found.series.site == site.name]
+    return _filled("comparison.html", before=before, after=after, table=comparison_table(site, own))
+
+
+def _chart(site: Site) -> str:
+    calendar = Calendar(site)
+    return _filled(
+        "chart.html",
+        data=_packed(msgspec.json.encode(calendar.data())),
+        clock_changes=" ".join(calendar.clock_changes().values()),
+    )
+
+
+def _site(page: Page, number: int, site: Site) -> str:
+    dated = site.span.start <= site.span.end
+    undated = "Dates unknown" if any(s.hours for s in site.series) else "No records on these days"
+    return _filled(
+        "site.html",
+        number=number,
+        site=escape(site.name),
+        period=escape(period_text(site.span, site.zone)) if dated else undated,
+        headline=headline(site),
+        accuracy=accuracy(site, page.audits),
+        notes=_items(page.notes[site]),
+        comparison=_comparison(page, site),
+        table=targets_table(site),
+        chart=_chart(site) if dated else "",
+        maps="".join(map(_map, site.cameras)),
+    )
+
+
+def render(page: Page) -> str:
+    script = "".join(map(_asset, ("measures.js", "calendar.js", "page.js")))
+    links = (f'<a href="#site-{k}">{escape(site.name)}</a>' for k, site in enumerate(page.sites))
+    buttons = (
+        f'<button data-name="{name}" data-file="{_packed(content)}">{text}</button>'
+        for text, (name, content) in page.downloads.items()
+    )
+    return _filled(
+        "page.html",
+        title=escape(page.title),
         style=_asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        links="".join(links) if len(sites) > 1 else "",
-        sites="".join(sections),
-        footnotes=_items(footnotes),
-        totals=_packed(totals_csv(all_series)),
-        hours=_packed(hours),
+        buttons="".join(buttons),
+        links="".join(links) if len(page.sites) > 1 else "",
+        verdict=escape(page.verdict or ""),
+        sites="".join(_site(page, k, site) for k, site in enumerate(page.sites)),
+        footnotes=_items(page.footnotes),
     )

@@ -1,4 +1,4 @@
-"""From files and folders to the visits and summaries in them."""
+"""From files and folders to the events in them."""
 
 import codecs
 import gzip
@@ -8,72 +8,35 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
-from msgspec import Meta
 
 from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.records import State, Summary, Visit
 
-SEQ_BITS = 40
 _LONGEST_LINE = 1 << 20
-_PATIENCE = 200  # lines that a file may take to show its first record
-
-Seconds = Annotated[float, Meta(ge=0, le=1e10)]
-Count = Annotated[int, Meta(ge=0, le=10**10)]
-Metres = Annotated[float, Meta(ge=-1e9, le=1e9)]
-Line = tuple[tuple[Metres, Metres], tuple[Metres, Metres]]
+_LINES_TO_FIRST_RECORD = 200  # a file with more damaged lines at its start is not of events
 
 
-class Event(msgspec.Struct, tag_field="type", gc=False):
-    """These are the fields of `scenegaze.attention.events` that a report reads, with bounds.
-    Some JSON libraries leave out a null."""
+class _LenientSummary(Summary, tag="summary", kw_only=True):
+    """Some JSON libraries leave out a null."""
 
-    run: Annotated[str, Meta(min_length=1)]
-    seq: Annotated[int, Meta(ge=0, lt=1 << SEQ_BITS)]
-    t: Annotated[float, Meta(ge=-1e10, le=1e10)]
-    time: Annotated[datetime, Meta(tz=True)]
-    clock_synced: bool
-    site: str
-    camera: str
-    config_revision: str
-
-
-class Visit(Event, tag="visit"):
-    dwell_s: Seconds
-    attention_s: dict[str, Seconds]
-    judged: bool
-    path: list[tuple[Metres, Metres, Seconds, float | None]]
-    set_aside: str | None = None
-
-
-class Summary(Event, tag="summary"):
-    interval_s: Annotated[float, Meta(ge=0, le=86400)]
-    observed_s: Seconds
-    judged_s: Seconds
-    impressions: Count
-    judged: Count
-    watchers: Count
-    dwell_s: Seconds
-    attention_s: Seconds
-    set_aside: Count
-    timezone: str
     target: str | None = None
-    floor_m: Line | None = None
-    zone_visits: dict[str, Count] | None = None
-    zones_s: dict[str, Seconds] | None = None
+    conversion: float | None = None
 
 
-class _Frame(msgspec.Struct, tag_field="type", tag="frame"):
+class _SkippedFrame(msgspec.Struct, tag_field="type", tag="frame"):
+    """It has no fields, so the decoder passes over them."""
+
+
+class _SkippedLook(_SkippedFrame, tag="look"):
     pass
 
 
-class _Look(_Frame, tag="look"):
-    pass
-
-
-class _State(_Frame, tag="state"):
-    pass
+# Not strict, so that a count may be written as 3.0.
+_DECODER = msgspec.json.Decoder(
+    Visit | _LenientSummary | State | _SkippedFrame | _SkippedLook, strict=False
+)
 
 
 @dataclass
@@ -112,26 +75,37 @@ def _lines(path: Path) -> Iterator[str]:
             yield line
 
 
-def read_events(path: Path, damaged: list[Damage]) -> Iterator[Visit | Summary]:
-    """Skips lines that cannot be read, and tells `damaged`. A file with no records is refused."""
-    # Not strict, so that a count may be written as 3.0.
-    decode = msgspec.json.Decoder(Visit | Summary | _Frame | _Look | _State, strict=False).decode
+def _decoded(line: str) -> tuple[Visit | Summary | State, float] | None:
+    record = _DECODER.decode(line)
+    if isinstance(record, _SkippedFrame):
+        return None
+    time = msgspec.convert(record.time, datetime)
+    if not (record.run and time.tzinfo):
+        raise msgspec.ValidationError("a record needs a run, and a time with its zone")
+    return record, time.timestamp()
+
+
+def read_events(
+    path: Path, damaged: list[Damage]
+) -> Iterator[tuple[Visit | Summary | State, float]]:
+    """Each event with its Unix time. Lines that cannot be read are skipped and added to `damaged`.
+    A file with no records is refused."""
     damage, readable, number = None, False, 0
     try:
         for number, line in enumerate(_lines(path), 1):
             try:
-                record = decode(line)
+                event = _decoded(line)
             except (msgspec.DecodeError, RecursionError) as error:
                 torn = not line.endswith("\n") and line[0] in "{\0" and len(line) < _LONGEST_LINE
                 if line.strip() and not torn:
                     damage = damage or Damage(path, number, str(error).replace("`", ""))
                     damage.lines += 1
-                    if not readable and damage.lines > _PATIENCE:
+                    if not readable and damage.lines > _LINES_TO_FIRST_RECORD:
                         break
                 continue
             readable = True
-            if not isinstance(record, _Frame):
-                yield record
+            if event:
+                yield event
     except (EOFError, zlib.error, gzip.BadGzipFile):
         damage = damage or Damage(path, number + 1, "its compression is cut short or damaged")
         damage.lines += 1

@@ -1,19 +1,20 @@
-"""The second pass: totals for each camera, target and hour, and where people stood."""
+"""Adds a database of events up into sites, their cameras, and each target's hours."""
 
-import math
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
+from scenegaze.records import Line
+from scenegaze.report.database import EventDatabase
+from scenegaze.report.figures import Figures, summed
 from scenegaze.report.floor_map import Floor
-from scenegaze.report.keyed import Sums, groups
-from scenegaze.report.local_time import Period, hours_of
+from scenegaze.report.late_visits import late_figures
+from scenegaze.report.local_time import NEVER, Period, Span
 from scenegaze.report.runs import Run
-from scenegaze.report.survey import TOTALS, Stamps, Summaries, Survey, Visits
-
-COLUMNS = (*TOTALS, "unsynced")  # the last counts records whose clock was never corrected
+from scenegaze.report.selection import HourPart, Selection
+from scenegaze.report.timeline import observed_spans, target_spans
 
 
 @dataclass(eq=False)
@@ -24,127 +25,134 @@ class Series:
     camera: str
     target: str | None
     zone: ZoneInfo
-    hour: np.ndarray  # rising, as `hours_of` names them
-    values: np.ndarray  # (N, len(COLUMNS))
+    hours: dict[int, Figures] = field(default_factory=dict)  # as `hour_start` names them
+    parts: list[HourPart] = field(default_factory=list)  # those with a date, in order
+    due: list[Span] = field(default_factory=list)  # the time that should have been observed
+    line: Line | None = None  # its newest place on the floor
+
+    @property
+    def label(self) -> str:
+        return "Any target" if self.target is None else self.target
+
+    @cached_property
+    def figures(self) -> Figures:
+        return summed(self.hours.values())
+
+    @property
+    def due_s(self) -> float:
+        return sum(span.seconds for span in self.due)
 
     def total(self) -> dict[str, float]:
-        return dict(zip(COLUMNS, self.values.sum(0).tolist(), strict=True))
+        return self.figures._asdict()
+
+    def add(self, hour: int, figures: Figures) -> None:
+        self.hours[hour] = summed([self.hours[hour], figures]) if hour in self.hours else figures
 
 
 @dataclass(eq=False)
-class CameraTally:
-    zone: ZoneInfo
-    hours: Sums = field(default_factory=lambda: Sums(len(COLUMNS)))  # by target and hour
-    zones: Sums = field(default_factory=lambda: Sums(2))  # visits and seconds, by name
+class Camera:
+    name: str
+    runs: list[Run]
+    series: list[Series] = field(default_factory=list)  # any target, then the targets by name
     floor: Floor = field(default_factory=Floor)
-    spans: dict[Run, tuple[float, float]] = field(default_factory=dict)  # in Unix time
-    unsummed: int = 0  # visits that no summary holds
+    zone_visits: Counter[str] = field(default_factory=Counter)
+    zones_s: Counter[str] = field(default_factory=Counter)
+    recorded: Span = NEVER  # from its first record to its last, also outside the period
+    span: Span = NEVER  # the part of its site's since its first record
+    run_spans: list[Span] = field(default_factory=list)
+    observed: list[Span] = field(default_factory=list)
+    view_changes: list[float] = field(default_factory=list)
+    late_visits: int = 0  # those that no summary holds
     redated: bool = False
     undated: bool = False
 
+    @property
+    def whole(self) -> Series:
+        return self.series[0]
 
-class Tally:
-    """Summaries give the totals. A visit adds to them only if its summary never came."""
 
-    def __init__(self, survey: Survey, period: Period) -> None:
-        self._survey, self._period = survey, period
-        self.cameras: dict[tuple[str, str], CameraTally] = {}
-        for site, camera in sorted({(run.site, run.camera) for run in survey.runs}):
-            zone = period.zone(survey.timezones.get(site, (0, "UTC"))[1])
-            self.cameras[site, camera] = CameraTally(zone)
+@dataclass(eq=False)
+class Site:
+    name: str
+    zone: ZoneInfo
+    cameras: list[Camera]
+    span: Span  # of its own records within the period; NEVER if none has a date
 
-    def add_summaries(self, batch: Summaries) -> None:
-        for _, camera, rows, hour, unsynced in self._placed(batch.stamps, batch.interval_s):
-            values = np.column_stack([batch.totals[rows], unsynced])
-            camera.hours.add(batch.target[rows] << 32 | hour, values)
-            if len(batch.zones):
-                zones = batch.zones[np.isin(batch.zones[:, 0].astype(int), rows)]
-                camera.zones.add(zones[:, 1].astype(np.int64), zones[:, 2:])
-
-    def add_visits(self, batch: Visits) -> None:
-        visit, target = batch.looks[:, :2].T.astype(int)
-        ends, seq = batch.steps.cumsum(), batch.stamps.seq
-        for number, camera, rows, hour, unsynced in self._placed(batch.stamps, 0 * batch.dwell_s):
-            counted = rows[~batch.set_aside[rows]]
-            camera.floor.add(batch.path[_ranges(ends[counted], batch.steps[counted])])
-            session = self._survey.sessions[number]
-            for name in session.targets:
-                late = seq[rows] > session.run.summed_to.get(name, -1)
-                if late.any():
-                    code = self._survey.names[name]
-                    seconds = batch.looks[:, 2] * (name is None or target == code)
-                    attention_s = np.bincount(visit, seconds, len(seq))[rows[late]]
-                    values = _visit_totals(batch, rows[late], attention_s, unsynced[late])
-                    camera.hours.add(code << 32 | hour[late], values)
-                    camera.unsummed += late.sum() if name is None else 0
-
-    def zones(self, site: str, camera: str) -> dict[str, list[float]]:
-        """The visits that entered each zone, and the seconds that they spent in it."""
-        names, (codes, values) = list(self._survey.names), self.cameras[site, camera].zones.totals()
-        return dict(sorted(zip((str(names[k]) for k in codes), values.tolist(), strict=True)))
-
+    @property
     def series(self) -> list[Series]:
-        """By site and camera; in each, any target and then the targets by name."""
-        names, found = list(self._survey.names), []
-        for (site, name), camera in self.cameras.items():
-            keys, values = camera.hours.totals()
-            own = [
-                Series(site, name, names[code], camera.zone, keys[rows] & 0xFFFFFFFF, values[rows])
-                for code, rows in groups(keys >> 32)
-            ]
-            # A camera that was down for the whole period must not vanish from the page.
-            own = own or [Series(site, name, None, camera.zone, keys, values)]
-            found += sorted(own, key=lambda series: (series.target or "").casefold())
-        return found
-
-    def span(self, zone: ZoneInfo) -> tuple[float, float]:
-        """The period, in which any time without records is downtime. Empty if none has a date."""
-        spans = [span for camera in self.cameras.values() for span in camera.spans.values()]
-        if not spans:
-            return 0, 0
-        start, end = self._period.bounds(zone)
-        return (
-            start if start > -math.inf else min(span[0] for span in spans),
-            end if end < math.inf else max(span[1] for span in spans),
-        )
-
-    def _placed(
-        self, stamps: Stamps, length_s: np.ndarray
-    ) -> Iterator[tuple[int, CameraTally, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each session's rows within the period, their hours, and which have doubtful times."""
-        for number, rows in groups(stamps.session):
-            run = self._survey.sessions[number].run
-            if run.repeated:
-                continue
-            camera = self.cameras[run.site, run.camera]
-            unix = run.dated(stamps.t[rows], stamps.unix[rows])
-            camera.undated |= np.isnan(unix).any()
-            middle = unix + length_s[rows] / 2
-            if self._period.first or self._period.last:
-                start, end = self._period.bounds(camera.zone)
-                inside = (middle >= start) & (middle < end)
-                rows, unix, middle = rows[inside], unix[inside], middle[inside]
-            if not np.isnan(unix).all():
-                start, end = camera.spans.get(run, (math.inf, -math.inf))
-                last = np.nanmax(unix + length_s[rows])
-                camera.spans[run] = min(start, float(np.nanmin(unix))), max(end, float(last))
-            redated = (stamps.t[rows] < run.synced_t) & (run.synced_t < math.inf)
-            camera.redated |= redated.any()
-            unsynced = ~stamps.synced[rows] & ~redated
-            yield number, camera, rows, hours_of(middle, camera.zone), unsynced
+        return [series for camera in self.cameras for series in camera.series]
 
 
-def _ranges(ends: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges that have these ends and lengths, one after another."""
-    return np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
+def tally_sites(database: EventDatabase, runs: list[Run], period: Period) -> list[Site]:
+    by_name = sorted(runs, key=lambda run: (run.site, run.camera))
+    return [
+        _site(database, name, list(own), period)
+        for name, own in groupby(by_name, lambda run: run.site)
+    ]
 
 
-def _visit_totals(
-    batch: Visits, rows: np.ndarray, attention_s: np.ndarray, unsynced: np.ndarray
-) -> np.ndarray:
-    """A row of COLUMNS for each visit, as its summary would have counted it."""
-    aside = batch.set_aside[rows]
-    watcher, no_time = (attention_s > 0) & ~aside, np.zeros((len(rows), 2))
-    judged = batch.judged[rows] & ~aside | watcher
-    seconds = watcher * batch.dwell_s[rows], watcher * attention_s
-    return np.column_stack([no_time, ~aside, judged, watcher, *seconds, aside, unsynced])
+def _site(database: EventDatabase, name: str, runs: list[Run], period: Period) -> Site:
+    zone = period.zone(_newest_timezone(database, runs))
+    bounds, recorded = period.bounds(zone), NEVER
+    cameras = [Camera(camera, list(own)) for camera, own in groupby(runs, lambda run: run.camera)]
+    for camera in cameras:
+        _tally_camera(database, camera, bounds, zone)
+        recorded = recorded.joined(camera.recorded)
+    for camera in cameras:
+        # One that stops before the others is down. One that starts after them was put up later.
+        camera.span = Span(camera.recorded.start, recorded.end).within(bounds)
+        for series in camera.series:
+            series.due = target_spans(series.parts, camera.whole.parts, camera.span)
+    return Site(name, zone, cameras, recorded.within(bounds))
+
+
+def _newest_timezone(database: EventDatabase, runs: list[Run]) -> str:
+    query = "SELECT unix, counting FROM events WHERE run = ? AND kind = 'summary' ORDER BY seq DESC"
+    last = [row for run in runs if (row := database.sql.execute(query, [run.number]).fetchone())]
+    return database.countings[max(last)[1]].timezone if last else "UTC"
+
+
+def _tally_camera(database: EventDatabase, camera: Camera, bounds: Span, zone: ZoneInfo) -> None:
+    found: dict[str | None, Series] = {}
+    parts: dict[str | None, list[HourPart]] = defaultdict(list)
+
+    def series_of(target: str | None) -> Series:
+        if target not in found:
+            found[target] = Series(camera.runs[0].site, camera.name, target, zone)
+        return found[target]
+
+    series_of(None)  # a camera that was down for the whole period must not vanish from the page
+    for run in camera.runs:
+        if run.repeated:
+            continue
+        selection = Selection(database, run, bounds, zone)
+        _add_run(camera, selection, bounds)
+        for part in selection.hour_parts():
+            series_of(part.counting.target).add(part.hour, part.figures)
+            parts[part.counting.target].append(part)
+        for target, hour, figures in late_figures(selection):
+            series_of(target).add(hour, figures)
+            camera.late_visits += (figures.impressions + figures.set_aside) * (target is None)
+    for target, series in found.items():
+        in_order = sorted(parts[target], key=lambda part: part.start or 0)
+        series.parts = [part for part in in_order if part.start]
+        series.hours = dict(sorted(series.hours.items()))
+        lines = (database.lines.get(part.counting) for part in reversed(in_order))
+        series.line = next(filter(None, lines), None)
+    camera.series = sorted(found.values(), key=lambda series: (series.target or "").casefold())
+
+
+def _add_run(camera: Camera, selection: Selection, bounds: Span) -> None:
+    """All but the totals."""
+    span, undated, redated = selection.clock_facts()
+    camera.recorded = camera.recorded.joined(span)
+    camera.run_spans.append(span.within(bounds))
+    camera.undated |= undated
+    camera.redated |= redated and span.within(bounds).seconds > 0
+    camera.observed += observed_spans(selection.observed_intervals())
+    camera.view_changes += selection.view_changes()
+    for path in selection.paths():
+        camera.floor.add(path)
+    for visits, seconds in selection.zone_counts():
+        camera.zone_visits.update(visits)
+        camera.zones_s.update(seconds)
