@@ -104,6 +104,36 @@ def test_a_config_may_be_piped_in_and_stdout_closed_from_the_start(camera, tmp_p
     assert command("run", video, "--detector=motion", preexec_fn=lambda: os.close(1)).stderr == ""
 
 
+def test_an_overlay_replaces_only_an_overlay_unless_forced_and_never_the_source(camera, tmp_path):
+    source, other = (write_video(tmp_path / f"{name}.mp4", camera.frames[:3]) for name in "ab")
+    footage = source.read_bytes()
+    assert "--force" in refusal("run", source, "--overlay", other)
+    assert "also reads" in refusal("run", source, "--overlay", source, "--force")
+    assert source.read_bytes() == other.read_bytes() == footage
+    command("run", source, "--overlay", other, "--force")
+    assert other.read_bytes() != footage
+    command("run", source, "--overlay", other)
+
+
+def test_a_camera_that_repeats_one_picture_is_down_until_it_moves_again(camera, tmp_path):
+    with HttpCamera(camera.frames) as freezing:
+        (config := tmp_path / "a.toml").write_text(f"source = '{freezing.url}'")
+        with Daemon(config) as daemon:
+            daemon.frames(30)
+            freezing.change = lambda _: camera.frames[0]
+            daemon.until(lambda: "same picture" in daemon.control.status().detail)
+            frozen, sent = daemon.control.status(), freezing.sent
+            daemon.until(lambda: freezing.sent > sent + 50)
+            still = daemon.control.status()
+            assert (frozen.state, still.state, still.frames) == ("no_camera",) * 2 + (
+                frozen.frames,
+            )
+            freezing.change = lambda frame: frame
+            daemon.reaches("ok")
+    totals = daemon.of("summary")
+    assert sum(total["interval_s"] - total["observed_s"] for total in totals) > 5
+
+
 def test_a_damaged_bundle_falls_back_on_the_last_good_one(camera, street, tmp_path):
     (tmp_path / "state").mkdir()
     (tmp_path / "state/bundle.gaze").write_bytes(b"")

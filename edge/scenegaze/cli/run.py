@@ -10,10 +10,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from scenegaze.base.errors import ScenegazeError, require
-from scenegaze.cli.flags import AddCommand, add_lag_flag, add_source_flags
+from scenegaze.cli.flags import AddCommand, add_force_flag, add_lag_flag, add_source_flags
 from scenegaze.config.schema import Config, load_config
 
-_OVERLAY_FPS = 15.0  # for a camera whose rate the config does not give
 _YEARS = range(1971, 2200)
 
 
@@ -22,6 +21,7 @@ def register(add: AddCommand) -> None:
     add_source_flags(parser)
     parser.add_argument("--bundle", metavar="B", help="a trained bundle; without one, walkers only")
     parser.add_argument("--overlay", type=Path, metavar="OUT.mp4", help="also draw the result")
+    add_force_flag(parser)
     add_lag_flag(parser, None)
     parser.add_argument(
         "--new-view", action="store_true", help="use a bundle from another view, and recalibrate"
@@ -49,7 +49,6 @@ def _run(args: Namespace) -> None:
     """Stream where each person is looking, and who looked at what."""
     from scenegaze.daemon import last_good
     from scenegaze.daemon.service import started
-    from scenegaze.sinks.overlay_video import OverlayVideo
     from scenegaze.sources.reading import stop_on_signals
 
     stopped, start_time = stop_on_signals(), _start_time(args.start_time)
@@ -60,12 +59,12 @@ def _run(args: Namespace) -> None:
     spare = partial(last_good.load, args.config, vars(args)) if args.config else lambda: None
     with started(read, args.config, start_time, args.new_view, spare) as loop, ExitStack() as stack:
         if args.overlay:
-            source = Path(loop.config.source or "")
-            require(
-                not (args.overlay.exists() and source.exists() and args.overlay.samefile(source)),
-                f"{args.overlay} is the source; give the overlay another name",
-            )
-            video = stack.enter_context(OverlayVideo(args.overlay, loop.source.fps or _OVERLAY_FPS))
+            # Only now, as it loads PyAV, which a Pi's own camera does not need.
+            from scenegaze.sinks.overlay_video import OverlayVideo, require_overlay
+
+            inputs = loop.config.source, args.config, loop.config.bundle, loop.config.secrets
+            require_overlay(args.overlay, inputs, args.force)
+            video = stack.enter_context(OverlayVideo(args.overlay, loop.source.fps))
             loop.add_consumer(
                 lambda result: video.write(result, loop.config, loop.counter.looking), pictures=True
             )

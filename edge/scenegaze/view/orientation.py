@@ -23,7 +23,7 @@ _SCORE_POWER = 4  # an upside-down person often scores 0.7, but seldom 0.8
 _LEAD, _LEAD_RATIO = 1.0, 1.25  # of the best turn's evidence over the next best's
 _MEMORY = 0.85  # of the evidence so far, at each search that finds somebody
 _MOVING_SHARE = 0.02  # of a box; posters and sleepers are not evidence
-_BACK_OFF, _LONGEST_WAIT_S = 1.2, 60.0  # searches grow rarer, as each costs four passes
+_BACK_OFF, _LONGEST_WAIT_S = 1.2, 60.0  # searches grow rarer, as each costs up to four passes
 
 # For silhouettes, chosen on the same clips. Lengths are in the pixels of a sample's picture.
 _MIN_LENGTH, _MIN_BREADTH, _MIN_FILL, _MIN_SLIMNESS = 12, 4, 0.35, 1.5
@@ -59,21 +59,25 @@ class _ByNetwork:
 
     def __init__(self, finder: PeopleFinder) -> None:
         self._finder, self._evidence = finder, np.zeros(4)
+        self._beaten = np.zeros(4, bool)  # by the best; of those, only upright is tried again
         self._due_t, self._wait_s = -np.inf, 0.5
 
     def add(self, sample: ViewSample, changed: np.ndarray) -> Turns:
         if sample.t >= self._due_t and cv2.countNonZero(changed) >= _MIN_LENGTH * _MIN_BREADTH:
             self._wait_s = min(self._wait_s * _BACK_OFF, _LONGEST_WAIT_S)
             self._due_t = sample.t + self._wait_s
-            found = [self._search(sample.picture, changed, turn) for turn in range(0, 360, 90)]
+            found = [
+                0 if turn and beaten else self._search(sample.picture, changed, turn)
+                for turn, beaten in zip(range(0, 360, 90), self._beaten, strict=True)
+            ]
             if any(found):
                 self._evidence = _MEMORY * self._evidence + found
         best = self._evidence.max()
         rivals = best < _LEAD_RATIO * self._evidence
-        beaten = ~rivals & (best - self._evidence >= _LEAD)
-        if beaten[0]:
+        self._beaten = ~rivals & (best - self._evidence >= _LEAD)
+        if self._beaten[0]:
             return tuple(90 * int(quarters) for quarters in np.flatnonzero(rivals))
-        return UPRIGHT if beaten[1:].all() else ()
+        return UPRIGHT if self._beaten[1:].all() else ()
 
     def _search(self, picture: np.ndarray, changed: np.ndarray, turn: int) -> float:
         boxes, scores = self._finder.find_people(_turned(picture, turn))
