@@ -14,6 +14,21 @@ from scenegaze.config.address import is_live
 
 T = TypeVar("T")
 
+_TOO_DEEP = "its tables or lists are nested too deeply for a config"
+# The parser's time and memory grow with the square of the number of parts in a dotted key.
+_KEY_PART = r"""(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*{_KEY_PART}[ \t]*){{32}}")
+_MOST_KEY_LETTERS = 100  # that are compared with the known keys, and shown
+_SLIPS = (
+    (r"^```", "delete the lines of backticks"),
+    (r"\xa0", "it holds a no-break space, as from a web page; type the line again"),
+    (r"[\u2018\u2019\u201c\u201d]", "use straight quotation marks"),
+    (r'"[^"]*\\', "put text that holds a backslash in 'single quotation marks'"),
+    (r"= *-?\d+,\d+\s*$", "write a decimal point, not a comma"),
+    (r"= *(?:True|False|TRUE|FALSE)\b", "write true or false in small letters"),
+    (r"^[^=]*= *[^\s\"'\[{]", "text needs quotation marks, and a number has no unit"),
+)
+
 
 def read_toml(text: str, path: Path, kind: type) -> dict[str, Any]:
     """Keys and keywords in lower case, and paths from the file's folder."""
@@ -21,9 +36,20 @@ def read_toml(text: str, path: Path, kind: type) -> dict[str, Any]:
         return {}
     root = inspect.type_info(kind)
     try:
+        require(not _LONG_KEY.search(text), _TOO_DEEP)
         return _tidied(msgspec.toml.decode(text), root, "", path.parent, root)
-    except (msgspec.DecodeError, ScenegazeError) as error:
-        raise ScenegazeError(f"{path}: {error}") from None
+    except RecursionError:
+        raise ScenegazeError(f"{path}: {_TOO_DEEP}") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise ScenegazeError(f"{path}: {error}{_advice(text, str(error))}") from None
+
+
+def _advice(text: str, problem: str) -> str:
+    """For the line that the parser names. That is not quoted, as it may hold a password."""
+    if not (place := re.search(r"\(at line (\d+)", problem)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    return next((f"; {advice}" for slip, advice in _SLIPS if re.search(slip, line)), "")
 
 
 def convert(settings: dict[str, Any], kind: type[T], origin: str) -> T:
@@ -31,6 +57,8 @@ def convert(settings: dict[str, Any], kind: type[T], origin: str) -> T:
         return msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).replace(" | null", "").replace("`", "").partition(" - at $.")
+        if re.fullmatch("Expected (float|int|bool), got str", problem):
+            problem += "; leave out the quotation marks"
         key = re.sub(r"^(\w+)\[(\d+)\]", lambda m: f"{m[1]} {int(m[2]) + 1}", key)
         raise ScenegazeError(f"{origin}: {key + ': ' if key else ''}{problem}") from None
 
@@ -50,6 +78,7 @@ def _tidied(value: Any, marked: inspect.Type, where: str, folder: Path, root: in
         fields, out = {field.name: field.type for field in kind.fields}, {}
         prefix = where and f"{where}."
         for typed, item in value.items():
+            typed = typed[:_MOST_KEY_LETTERS]
             key = typed.lower().replace("-", "_")
             if key not in fields:
                 raise ScenegazeError(f"unknown key '{prefix}{typed}'; {_nearest(key, where, root)}")

@@ -150,8 +150,10 @@ def parse_config(text: str, path: Path, flags: dict[str, Any]) -> Config:
 def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
     if path is None:
         return parse_config("", Path(), flags)
-    require(path.stat().st_size <= MAX_BYTES, f"{path} is too large to be a config")
     try:
-        return parse_config(path.read_text("utf-8-sig"), path, flags)
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)  # a pipe or a device states no size
+        require(len(text) <= MAX_BYTES, f"{path} is too large to be a config")
+        return parse_config(text, path, flags)
     except UnicodeDecodeError:
         raise ScenegazeError(f"{path} is not UTF-8 text; save it as UTF-8") from None

@@ -7,6 +7,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import Flags, InputContainer
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from scenegaze.base.errors import require
@@ -15,8 +16,10 @@ from scenegaze.sources.shaping import Shaper
 
 # A larger picture is refused from its header, before any memory is taken for it.
 _LIMIT = {"max_pixels": str((MAX_SIDE_PX + 64) * MAX_SIDE_PX)}
-# PyAV 17, the last for Python 3.10, refuses a file whose title is not UTF-8 unless told not to.
-_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+# Python 3.10 has only PyAV 17, which cannot convert into a given frame, and refuses a file whose
+# title is not UTF-8 unless it is told not to.
+_IS_OLD_PYAV = av.__version__ < "19"
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if _IS_OLD_PYAV else {}
 _HEADER_BYTES = 64  # the most that lies between two packets of a sound Matroska or FLV file
 _UNSPECIFIED = 2  # as a colour tag
 _MATRICES = 1, 4, 5, 6, 7, 9  # the colour matrices that are converted: BT.601, 709, 2020 and kin
@@ -69,7 +72,7 @@ class Demuxer:
 
     def __iter__(self) -> Iterator[av.Packet]:
         index, end = self.stream.index, math.inf
-        for packet in self.container.demux():
+        for packet in self.container.demux(*([] if self._is_dense else [self.stream])):
             if not packet.size:
                 if packet.dts is None:  # PyAV's mark of the end
                     return
@@ -85,15 +88,20 @@ class Demuxer:
 
 
 class Decoder:
-    """Makes frames of a demuxer's packets, and BGR pictures of those frames."""
+    """Makes frames of a demuxer's packets, and BGR pictures of those frames. With `reuses`, each
+    picture may be written over the last, which spares memory and the time to map it."""
 
-    def __init__(self, demuxer: Demuxer, threads: int, shaper: Shaper) -> None:
+    def __init__(
+        self, demuxer: Demuxer, threads: int, shaper: Shaper, reuses: bool = False
+    ) -> None:
         self.codec = codec = demuxer.stream.codec_context
         codec.thread_count, codec.thread_type, codec.options = threads, "AUTO", dict(_LIMIT)
         self._shaper, self._reformatter = shaper, VideoReformatter()
-        # The container's tag overrules the codec's, which alone can change along the way.
-        self._tagged = demuxer.stream.sample_aspect_ratio or 1, codec.width, codec.height
-        self._orientation: tuple[int, bool] | None = None
+        self._first_tag = demuxer.stream.sample_aspect_ratio
+        self._first_size, self._size = (codec.width, codec.height), (0, 0)
+        self._tags = 1.0, 0, False
+        self._reuses = reuses and not _IS_OLD_PYAV
+        self._bgr: tuple[av.VideoFrame, np.ndarray] | None = None
 
     def decode(self, packet: av.Packet | None) -> list[av.VideoFrame] | None:
         """None if the packet is damaged. With no packet, the frames that are still held."""
@@ -103,21 +111,31 @@ class Decoder:
             return None
 
     def picture(self, frame: av.VideoFrame) -> np.ndarray:
-        pixel_aspect, *size = self._tagged
-        if size != [frame.width, frame.height]:
-            pixel_aspect = self.codec.sample_aspect_ratio or 1
-        self._orientation = self._orientation or _orientation(frame)
         # Cheap cameras fill these tags with values that the converter refuses.
         frame.color_trc = frame.color_primaries = _UNSPECIFIED
         if frame.colorspace not in _MATRICES:
             frame.colorspace = _UNSPECIFIED
-        bgr = self._reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray()
-        return self._shaper.shaped(bgr, float(pixel_aspect), *self._orientation)
+        size = frame.width, frame.height
+        if size != self._size:
+            self._size, self._bgr = size, None
+            # The container's tag overrules the codec's, but it is only of the first size.
+            tag = self._first_tag if size == self._first_size else self.codec.sample_aspect_ratio
+            self._tags = float(tag or 1), *_orientation(frame)
+        if self._bgr:
+            bgr, pixels = self._bgr
+            self._reformatter.reformat_to(frame, bgr, threads=1)
+        else:
+            bgr = self._reformatter.reformat(frame, format="bgr24", threads=1)
+            pixels = bgr.to_ndarray()
+            if self._reuses and frame.format.name != "bgr24":  # or it is the decoder's own
+                self._bgr = bgr, pixels
+        return self._shaper.shaped(pixels, *self._tags)
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:
     """The clockwise turn that the frame's display matrix asks for, and any mirroring after it."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
+    # Not `frame.side_data`, which ties the frame in a cycle and so holds on to its memory.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return 0, False
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

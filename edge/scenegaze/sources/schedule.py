@@ -99,11 +99,13 @@ class Schedule:
         return self._due[index] if index < len(self._due) else None
 
     def take(self) -> Slot | None:
-        return self._due.popleft() if self.peek() else None
+        return self._due.popleft() if self._due or self.peek() else None
 
     def pass_lost(self, packet: int, reorder_depth: int) -> int | None:
         """Passes the slots before that of this packet's frame, and counts them. None if it has
         no slot."""
+        if (slot := self.peek()) and slot.packet == packet:
+            return 0
         # Without stamps to tell the order, a frame can be shown a little before its packet's turn.
         slack = 0 if self._stamps_tell_order else reorder_depth
         for index in count():

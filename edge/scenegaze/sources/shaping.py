@@ -18,12 +18,16 @@ class Shaper:
         self._name, self._picture, self._may_reshape = name, picture, may_reshape
         self._aspect = picture.width_over_height
         self.size = 0, 0
+        self._untouched: object = None  # the shape and tags of pictures that need nothing done
 
     def shaped(
         self, frame: np.ndarray, pixel_aspect: float = 1, turn_deg: int = 0, mirrored: bool = False
     ) -> np.ndarray:
         """The last three are the stream's own tags: a pixel's width over its height, a clockwise
         turn, and a mirroring that follows the turn."""
+        given, kind = frame, (frame.shape, frame.strides, pixel_aspect, turn_deg, mirrored)
+        if kind == self._untouched:
+            return frame
         turn_deg = (turn_deg + int(self._picture.rotate_deg) * (-1 if mirrored else 1)) % 360
         if turn_deg:
             frame = cv2.rotate(frame, _TURNS[turn_deg])
@@ -38,8 +42,10 @@ class Shaper:
             require_size(self._name, size)
             self.size = size
         if (width, height) != self.size:
-            return cv2.resize(frame, self.size)
-        return np.ascontiguousarray(frame)
+            frame = cv2.resize(frame, self.size)
+        frame = np.ascontiguousarray(frame)
+        self._untouched = kind if frame is given else None
+        return frame
 
 
 def _has_shape(size: tuple[int, int], aspect: float) -> bool:

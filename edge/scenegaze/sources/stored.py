@@ -48,17 +48,23 @@ class StoredSource:
 
     def lazily(self) -> Iterator[tuple[float, Take]]:
         """Each frame's `t`, and a call that makes its picture and is good until the next frame."""
-        while frame := next(self._unread, None):
+        while take := self._advance():
+            yield self._t, take
+
+    def _advance(self) -> Take | None:
+        for frame in self._unread:
             self.frame_number, self._t, take = frame
             if self._t >= self._from_t:
-                yield self._t, take
+                return take
+        return None
 
     def now(self) -> float:
         return self._t
 
     def read(self, wait_s: float = 0) -> Frame | None:
         started = time.perf_counter()
-        frame = next(((t, take()) for t, take in self.lazily()), None)
+        take = self._advance()
+        frame = (self._t, take()) if take else None
         self.decode_s += time.perf_counter() - started
         return frame
 

@@ -57,7 +57,7 @@ class VideoFile(StoredSource):
             # The second reader runs ahead for the stamps, so that no packet has to be held.
             self._demuxer = files.enter_context(closing(open_file(path)))
             self._schedule = Schedule(files.enter_context(closing(open_file(path))), fps)
-            self._decoder = Decoder(self._demuxer, threads, shaper)
+            self._decoder = Decoder(self._demuxer, threads, shaper, reuses=True)
             self.fps = fps or self._own_fps()
             self.frames, self.duration_s = self._claimed_length()
             decoded = self._decoded()
