@@ -4,7 +4,7 @@ import csv
 import io
 import zipfile
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from scenegaze.report.sheets import NAMES, Cell, Sheet
 
 WORKBOOK_ROWS = 1_048_575  # Excel's limit, less the header
 _AUTHOR = "scenegaze report"
+_NO_DATE = datetime(1980, 1, 1)  # as in its zip entries, so the same events give the same file
 
 
 @lru_cache(1 << 12)
@@ -42,7 +43,7 @@ def as_workbook(sheets: Iterable[Sheet]) -> bytes:
     """Text is stored as text, so a site called 0042 does not become 42."""
     data = io.BytesIO()
     with xlsxwriter.Workbook(data, {"constant_memory": True}) as book:
-        book.set_properties({"author": _AUTHOR})
+        book.set_properties({"author": _AUTHOR, "created": _NO_DATE})
         bold, day = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd"})
         percent = book.add_format({"num_format": "0.0%"})
         for name, header, rows in sheets:

@@ -18,13 +18,6 @@ _LONGEST_LINE = 1 << 20
 _LINES_TO_FIRST_RECORD = 200  # a file with more damaged lines at its start is not of events
 
 
-class _LenientSummary(Summary, tag="summary", kw_only=True):
-    """Some JSON libraries leave out a null."""
-
-    target: str | None = None
-    conversion: float | None = None
-
-
 class _SkippedFrame(msgspec.Struct, tag_field="type", tag="frame"):
     """It has no fields, so the decoder passes over them."""
 
@@ -35,7 +28,7 @@ class _SkippedLook(_SkippedFrame, tag="look"):
 
 # Not strict, so that a count may be written as 3.0.
 _DECODER = msgspec.json.Decoder(
-    Visit | _LenientSummary | State | _SkippedFrame | _SkippedLook, strict=False
+    Visit | Summary | State | _SkippedFrame | _SkippedLook, strict=False
 )
 
 
