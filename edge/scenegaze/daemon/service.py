@@ -244,7 +244,7 @@ def started(
         except Exception as error:
             if (spare := read_last_good()) is None:
                 raise
-            problem = f"{describe_error(error)}; running on the last good config" * (
+            problem = f"running on the last good config; {describe_error(error)}" * (
                 spare != config
             )
             try:
