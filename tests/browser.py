@@ -50,7 +50,8 @@ def scrolls_sideways(page):
 @contextmanager
 def served(page, port=0):
     """The address of a `Page`, served from this process."""
-    with PageServer(page, [port]) as server:
+    with PageServer([port]) as server:
+        server.show(page)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server.url

@@ -14,7 +14,7 @@ from scenegaze.base.errors import ScenegazeError, describe_error
 from scenegaze.base.redaction import redact
 
 # Each is loaded only if the command is in none before it.
-_PARTS = ("run", "collect", "stored", "models", "fleet", "fine", "setup", "report")
+_PARTS = ("run", "collect", "stored", "models", "fleet", "fine", "setup", "audit", "report")
 
 
 class _Parser(ArgumentParser):

@@ -1,16 +1,13 @@
 """The flags of the commands that serve a page."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from scenegaze.base.errors import require
-from scenegaze.config.paths import CONFIG_HELP
 
 PORT = 8765
 
 
 def add_page_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, metavar="TOML", help=CONFIG_HELP)
     parser.add_argument("--camera", metavar="NAME", help="which, if there are several")
     text = f"on 127.0.0.1 (default {PORT}, or any free one if that is taken)"
     parser.add_argument("--port", type=int, help=text)

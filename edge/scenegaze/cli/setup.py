@@ -7,12 +7,14 @@ from pathlib import Path
 from scenegaze.base.errors import require
 from scenegaze.cli.flags import AddCommand
 from scenegaze.cli.page_flags import add_page_flags, ports
+from scenegaze.config.paths import CONFIG_HELP
 
 
 def register(add: AddCommand) -> None:
     parser = add("setup", _setup)
     text = "a video or a camera to show, if no daemon is running (default: the config's)"
     parser.add_argument("source", nargs="?", metavar="SOURCE", help=text)
+    parser.add_argument("--config", type=Path, metavar="TOML", help=CONFIG_HELP)
     parser.add_argument("--bundle", metavar="B", help="a bundle to show the source with")
     add_page_flags(parser)
 
@@ -44,6 +46,6 @@ def _setup(args: Namespace) -> None:
     file = ConfigFile(_config_path(args), args.source)
     with (
         closing(Session(file, args.source, args.bundle)) as session,
-        PageServer(session.page(), ports(args)) as server,
+        PageServer(ports(args)) as server,
     ):
-        server.serve_until_stopped(f"edit {file.path}")
+        server.serve_until_stopped(session.page(), f"edit {file.path}")

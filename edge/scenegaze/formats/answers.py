@@ -13,6 +13,7 @@ from scenegaze.base.atomic_file import write_atomically
 from scenegaze.base.csv_table import Table, read_table
 from scenegaze.base.errors import require
 
+ANSWERS_MARK = b"not_people"  # a column that only an audit's own file has
 _FOOTAGE_PREFIX = "id-"  # or a spreadsheet would take an id such as 12e45 for a number
 _FOOTAGE_IN_KEY = 8  # characters
 _LOOKED = {"yes": True, "no": False, "": None}
@@ -90,6 +91,8 @@ def read_head_labels(path: Path) -> list[HeadLabel]:
 
 def read_answers(path: Path) -> list[Answer]:
     table = read_table(path, COLUMNS)
+    added = [name for name, cells in table.columns.items() if name not in COLUMNS and any(cells)]
+    require(not added, f"{path} has a column of your own, which saving would lose; use a copy")
     looked = [text.lower() for text in table.columns["looked"]]
     table.require_each("looked", [text in _LOOKED for text in looked], "write yes, no or nothing")
     columns = (

@@ -30,6 +30,13 @@ class AuditResult(msgspec.Struct, kw_only=True, tag_field="format", tag="scenega
     precision: Finding | None = None  # of those counted as watchers, the share who really looked
     recall: Finding | None = None  # of those who really looked, the share counted as watchers
     found: Finding | None = None  # the share of people in view who were found
+    watched_s: float = 0  # the length of the footage that the sample was drawn from
+    questions: int = 0
+    answered: int = 0
+
+
+def result_path(answers_path: Path) -> Path:
+    return answers_path.with_suffix(".json")
 
 
 def write_audit_result(path: Path, result: AuditResult) -> None:
@@ -37,6 +44,9 @@ def write_audit_result(path: Path, result: AuditResult) -> None:
 
 
 def read_audit_result(path: Path) -> AuditResult:
+    """`path` is the result, or the CSV of answers beside it."""
+    if path.suffix.lower() == ".csv" and result_path(path).exists():
+        path = result_path(path)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(_MAX_BYTES)
     try:

@@ -56,14 +56,11 @@ class PageServer(ThreadingHTTPServer):
     """Takes the first of `ports` that is free. The token in `url` keeps the machine's other
     users out, as the permissions of the config and of the daemon's socket would."""
 
-    def __init__(self, page: Page, ports: Sequence[int]) -> None:
-        self.page, self.token = page, secrets.token_hex(12)
-        self.assets = {
-            file.name: file
-            for package in ("local_page", page.command)
-            for file in (files(f"scenegaze.{package}") / "static").iterdir()
-            if PurePath(file.name).suffix in _MEDIA_TYPES
-        }
+    page: Page
+    assets: dict[str, bytes]
+
+    def __init__(self, ports: Sequence[int]) -> None:
+        self.token = secrets.token_hex(12)
         for port in ports:
             try:
                 super().__init__(("127.0.0.1", port), _Handler)
@@ -75,8 +72,18 @@ class PageServer(ThreadingHTTPServer):
             raise ScenegazeError(f"port {ports[0]} is in use or reserved; give another --port")
         self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"
 
-    def serve_until_stopped(self, purpose: str) -> None:
+    def show(self, page: Page) -> None:
+        self.page = page
+        self.assets = {
+            file.name: file.read_bytes()
+            for package in ("local_page", page.command)
+            for file in (files(f"scenegaze.{package}") / "static").iterdir()
+            if PurePath(file.name).suffix in _MEDIA_TYPES
+        }
+
+    def serve_until_stopped(self, page: Page, purpose: str) -> None:
         """Prints the address, and serves until Ctrl-C or SIGTERM."""
+        self.show(page)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             log.info("open this address to %s; Ctrl-C ends it", purpose)
@@ -122,6 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _route(self, actions: Mapping[str, Callable[[], object]]) -> None:
         token, slash, name = self.path.partition("?")[0].removeprefix("/").partition("/")
+        name = name or "index.html"
         if not self._is_ours(token):
             command = f"`scenegaze {self.server.page.command}`"
             text = f"Paste the whole address that {command} printed into the address bar.\n"
@@ -131,8 +139,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif name in actions:
             status, reply = _reply(actions[name])
             self._send(status, "application/json", msgspec.json.encode(reply))
-        elif asset := self.server.assets.get(name or "index.html"):
-            self._send(HTTPStatus.OK, _MEDIA_TYPES[PurePath(asset.name).suffix], asset.read_bytes())
+        elif asset := self.server.assets.get(name):
+            self._send(HTTPStatus.OK, _MEDIA_TYPES[PurePath(name).suffix], asset)
         else:
             self._send(HTTPStatus.NOT_FOUND, "text/plain", b"")
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,8 +10,8 @@ from msgspec.structs import replace
 from scenegaze.attention.counter import AttentionCounter
 from scenegaze.base.clock import Clock
 from scenegaze.base.errors import ScenegazeError
-from scenegaze.config import paths
 from scenegaze.config.schema import Config
+from scenegaze.config.stateless import without_storage
 from scenegaze.daemon.control import Picture
 from scenegaze.pipeline.frame_result import FrameResult
 from scenegaze.pipeline.loading import LoadedModels, load_models
@@ -24,11 +25,9 @@ _WAIT_S = 4.0  # for a camera's frame
 
 def _loaded(config: Config, last: LoadedModels | None) -> LoadedModels:
     """Targets can be drawn before the bundle that the config names has been trained."""
-    bundle = paths.bundle_path(config)
-    trained = str(bundle) if bundle and bundle.exists() else None
-    return load_models(
-        replace(config, state_dir=None, record=Config().record, bundle=trained), last=last
-    )
+    config = without_storage(config)
+    is_trained = config.bundle and Path(config.bundle).exists()
+    return load_models(config if is_trained else replace(config, bundle=None), last=last)
 
 
 class Preview:

@@ -38,6 +38,14 @@ export function svgNode(tag, attributes, ...children) {
 export const toPixels = (element, [x, y]) => [x * element.clientWidth, y * element.clientHeight];
 export const withinPicture = (point) => point.map((value) => Math.min(1, Math.max(0, value)));
 
+// Calls `draw` whenever the SVG changes size. Printing calls nothing, so a viewBox scales it then.
+export function redrawOnResize(svg, draw) {
+  new ResizeObserver(() => {
+    svg.setAttribute("viewBox", `0 0 ${svg.clientWidth} ${svg.clientHeight}`);
+    draw();
+  }).observe(svg.parentElement);
+}
+
 export function pointOf(event, element) {
   const { left, top, width, height } = element.getBoundingClientRect();
   return withinPicture([(event.clientX - left) / width, (event.clientY - top) / height]);

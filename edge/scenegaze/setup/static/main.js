@@ -5,7 +5,7 @@ import "./gestures.js";
 import { drawScene, hasPicture, watch } from "./live.js";
 import * as model from "./model.js";
 import { explained, ignoreRepeatedClick, notify, refuse, remove } from "./notices.js";
-import { ask, byId } from "./page.js";
+import { ask, byId, redrawOnResize } from "./page.js";
 import { drawPanel, focusField, wrongNumber } from "./panel.js";
 import { problem } from "./shapes.js";
 
@@ -174,7 +174,7 @@ for (const button of document.querySelectorAll("[data-draw]")) {
 byId("canvas").addEventListener("drawn", (event) => nameNewShape(event.detail));
 byId("stage").addEventListener("pictured", drawControls);
 window.addEventListener("beforeunload", (event) => model.isChanged() && event.preventDefault());
-new ResizeObserver(() => [drawScene(), drawShapes()]).observe(byId("stage"));
+redrawOnResize(byId("canvas"), () => [drawScene(), drawShapes()]);
 state.listeners.push(drawShapes, drawPanel, drawControls, keepUnsavedWork);
 drawControls();
 attempt(open).then(watch);
