@@ -54,6 +54,14 @@ def staged(portrait: Path, zoom: float) -> np.ndarray:
     return frame
 
 
+def clip(portraits: Path, person: int, zoom: float = 1.0) -> list[np.ndarray]:
+    """A picture for each of POSES."""
+    with (portraits / "labels.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if int(row["person"]) == person]
+    images = {(int(row["yaw_deg"]), int(row["pitch_deg"])): row["image"] for row in rows}
+    return [staged(portraits / images[pose], zoom) for pose in POSES]
+
+
 def trials(loaded: LoadedModels, pictures: list[np.ndarray], apart_s: float) -> Iterator[Trial]:
     """A look is announced when the frame that brings its start record has been read."""
     pipeline, counter = Pipeline(loaded), AttentionCounter(loaded.config, Clock(0, True))
@@ -97,17 +105,9 @@ if __name__ == "__main__":
     parser.add_argument("--zoom", type=float, default=1.0, help="of the portraits")
     options = parser.parse_args()
     cv2.setNumThreads(1)
-    with (options.portraits / "labels.csv").open() as file:
-        paths = {
-            (int(row["person"]), int(row["yaw_deg"]), int(row["pitch_deg"])): row["image"]
-            for row in csv.DictReader(file)
-        }
     screen = Target("screen", at_camera=True, width_m=options.width_m)
     config = Config(bundle=options.fine, model_dir=options.models, target=(screen,))
-    clips = [
-        [staged(options.portraits / paths[(person, *pose)], options.zoom) for pose in POSES]
-        for person in options.people
-    ]
+    clips = [clip(options.portraits, person, options.zoom) for person in options.people]
     for name, apart_s in ("staying", 0), ("visiting", AWAY_S):
-        found = [trial for clip in clips for trial in trials(load_models(config), clip, apart_s)]
+        found = [t for pictures in clips for t in trials(load_models(config), pictures, apart_s)]
         print(f"{name}: {describe(found)}")

@@ -7,10 +7,12 @@ from dataclasses import replace
 import pytest
 
 from attention_scores import events_of
+from attention_screen import clip, trials
 from builders import output
 from results import Someone, of, play, target
 from scenegaze.config.schema import Config
 from scenegaze.config.shapes import Target
+from scenegaze.pipeline.loading import load_models
 from scenegaze.records import Summary, Visit
 
 SCREEN = Target("screen", at_camera=True, width_m=1.2, range_m=4)
@@ -84,3 +86,11 @@ def test_three_people_who_look_into_the_lens_are_three_watchers(shared, tmp_path
     people = [person for r in records if r["type"] == "frame" for person in r["people"]]
     assert {person["speed_mps"] for person in people} == {None}
     assert 1 < statistics.median(person["distance_m"] for person in people) < 2.2
+
+
+def test_a_look_is_announced_within_half_a_second_of_its_least_length(shared):
+    """Between looks, he turns aside or bends over. The shipped fine model was trained on him."""
+    loaded = load_models(Config(model_dir=str(shared / "models"), target=(SCREEN,)))
+    found = list(trials(loaded, clip(shared / "data/pointing04", 10), apart_s=0))
+    assert [t.announced_s is not None for t in found] == [t.is_look for t in found]
+    assert max(t.announced_s for t in found if t.is_look) <= 1.5
