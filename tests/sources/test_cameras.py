@@ -113,6 +113,25 @@ def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path):
         camera.kill()
 
 
+def test_an_rtsp_server_that_is_silent_at_first_is_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(stream_feed, "_READ_S", 0.3)
+    camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED), tmp_path, "word")
+    config = Config(source=f"rtsp://{USER}:word@{camera.address}")
+    try:
+        camera.start()
+        wait_for(lambda: can_see(config))
+        camera.processes[1].send_signal(signal.SIGSTOP)
+        with closing(connector(config)()) as feed:
+            assert list(itertools.islice(feed, 3)) == [None] * 3
+    finally:
+        camera.kill()
+
+
+def can_see(config):
+    with suppress(ScenegazeError):
+        return first_frame(config).size
+
+
 @pytest.mark.usefixtures("patient")
 def test_a_slow_reader_gets_new_frames_and_the_drops_are_counted():
     with HttpCamera(NUMBERED, fps=20) as camera:
@@ -258,13 +277,9 @@ def test_a_certificate_is_checked_and_the_cameras_own_can_be_trusted(scheme, tmp
     def frame(trusted):
         return first_frame(Config(source=url, capture=CaptureConfig(certificate=trusted)))
 
-    def is_seen():
-        with suppress(ScenegazeError):  # until the clip is being sent
-            return frame(str(own[0])).size
-
     own, other = certificate(tmp_path, "IPC-1234"), certificate(tmp_path, "other")
     with secure_camera(scheme, tmp_path, own) as url:
-        wait_for(is_seen)
+        wait_for(lambda: can_see(Config(url, capture=CaptureConfig(certificate=str(own[0])))))
         for trusted in (None, str(other[0])):
             with pytest.raises(ScenegazeError, match=r"certificate that is not trusted \(self"):
                 frame(trusted)

@@ -14,7 +14,7 @@ from scenegaze.sources.timeline import Timeline
 
 _REORDERED = 32  # no codec stores a frame further than this from where it is shown
 _MOST_RETRIES = 100  # of reading on, after one unreadable piece of a file and another
-_NEAR_HOLE = 4  # packets after a hole, any of which may be shown next after a lost frame
+_NEAR_HOLE = 4  # packets on each side of a hole, which may be shown just after a lost frame
 _MOST_LOST = 2000  # frames in one hole; any more are a gap in the recording
 _JPEG_END = b"\xff\xd9"
 
@@ -26,7 +26,6 @@ class _Place(NamedTuple):
     packet: int
     is_key: bool
     stamp: float
-    after_hole: bool
 
 
 class Slot(NamedTuple):
@@ -59,10 +58,13 @@ class Schedule:
     def __init__(self, demuxer: Demuxer, fps: float | None) -> None:
         self.is_damaged = self._stamps_tell_order = False
         self._packets = self._bytes = 0
+        self._near_holes: deque[int] = deque(maxlen=2 * _NEAR_HOLE * _REORDERED)
         stream = demuxer.stream
         rate = stream.codec_context.framerate or (demuxer.has_clock and stream.average_rate)
         stated_fps = float(rate or 0)
-        for_times, places = tee(_with_lost(self._in_order_shown(demuxer), stated_fps))
+        for_times, places = tee(
+            _with_lost(self._in_order_shown(demuxer), self._near_holes, stated_fps)
+        )
         timeline = Timeline((place.stamp for place in for_times), stated_fps, fps)
         self.own_fps = timeline.own_fps
         self.packet_bytes = self._bytes / max(1, self._packets)  # on average, near the start
@@ -73,7 +75,7 @@ class Schedule:
         waiting: list[_Place] = []
         rank = last_dts = -math.inf
         is_raw, codec = not demuxer.has_clock, demuxer.stream.codec_context.name
-        holes, hole_at = 0, -math.inf
+        holes = 0
         for number, packet in enumerate(readable_packets(demuxer)):
             self._packets, self._bytes = number + 1, self._bytes + packet.size
             self.is_damaged |= packet.is_corrupt or (is_raw and _has_swallowed(packet, codec))
@@ -87,9 +89,10 @@ class Schedule:
             self._stamps_tell_order |= pts is not None and pts < rank and not set_back
             ticks = dts if pts is None else pts
             rank = rank if ticks is None else ticks
-            hole_at, holes = number if demuxer.holes > holes else hole_at, demuxer.holes
-            after_hole = number - hole_at < _NEAR_HOLE
-            place = _Place(rank, number, packet.is_keyframe, demuxer.seconds(ticks), after_hole)
+            if demuxer.holes > holes:
+                holes = demuxer.holes
+                self._near_holes.extend(range(number - _NEAR_HOLE, number + _NEAR_HOLE))
+            place = _Place(rank, number, packet.is_keyframe, demuxer.seconds(ticks))
             heapq.heappush(waiting, place)
         yield from sorted(waiting)
 
@@ -136,13 +139,15 @@ class Schedule:
         return slots
 
 
-def _with_lost(places: Iterator[_Place], stated_fps: float) -> Iterator[_Place]:
+def _with_lost(
+    places: Iterator[_Place], near_holes: deque[int], stated_fps: float
+) -> Iterator[_Place]:
     """Adds places for the frames that a hole in the file held."""
     last = math.nan
     for place in places:
-        if place.after_hole and (place.stamp - last) * stated_fps < _MOST_LOST:
+        if place.packet in near_holes and (place.stamp - last) * stated_fps < _MOST_LOST:
             for lost in range(1, round((place.stamp - last) * stated_fps)):
-                yield _Place(place.rank, -1, False, last + lost / stated_fps, False)
+                yield _Place(place.rank, -1, False, last + lost / stated_fps)
         last = place.stamp
         yield place
 

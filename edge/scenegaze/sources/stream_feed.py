@@ -66,7 +66,7 @@ def _stream(
     for packet in _until_cut_off(demuxer):
         now = time.monotonic()
         packets, waited_s = packets + 1, waited_s + now - asked_at
-        if not (frames := decoder.decode(packet)):
+        if not (frames := None if packet is None else decoder.decode(packet)):
             require(now - pictured_at < _KEY_FRAME_S, "opens but gives no frames; check its format")
             yield None
         for frame in frames or ():
@@ -81,10 +81,20 @@ def _stream(
     return packets
 
 
-def _until_cut_off(demuxer: Demuxer) -> Iterator[av.Packet]:
-    """An HTTP answer of no stated length ends in an error."""
-    with suppress(av.FFmpegError):
-        yield from demuxer
+def _until_cut_off(demuxer: Demuxer) -> Iterator[av.Packet | None]:
+    """None while the first is awaited: some RTSP servers send nothing before a key frame."""
+    may_wait = demuxer.container.format.name == "rtsp"
+    with suppress(av.FFmpegError):  # which is how an HTTP answer of no stated length ends
+        while True:
+            try:
+                for packet in demuxer:
+                    may_wait = False
+                    yield packet
+                return
+            except av.ExitError:
+                if not may_wait:
+                    return
+                yield None
 
 
 def _snapshots(connect: Callable[[], Demuxer], fps: float, shaper: Shaper) -> Feed:
