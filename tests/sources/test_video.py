@@ -192,6 +192,24 @@ def test_a_display_matrix_is_applied_before_the_config(tmp_path, scene, degrees,
     assert is_like(first_picture(tmp_path / "a.mp4", rotate_deg=90), np.rot90(shown, -1))
 
 
+@pytest.mark.parametrize("form", ["yuv420p", "yuv444p", "yuyv422", "gray", "bgr24", "pal8"])
+@pytest.mark.parametrize("size", [(160, 96), (160, 97), (168, 96), (170, 98), (161, 95)])
+def test_every_frame_is_whole_at_any_size_and_in_any_format(tmp_path, size, form):
+    with av.open(str(tmp_path / "a.nut"), "w") as file:
+        stream = file.add_stream("rawvideo", 10)
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, form
+        for level in (40, 120, 200):
+            plain = av.VideoFrame.from_ndarray(np.full((96, 160, 3), level, np.uint8), "bgr24")
+            if form == "pal8":
+                colours = np.full((256, 4), level, np.uint8)
+                plain = av.VideoFrame.from_ndarray((np.zeros(size[::-1], np.uint8), colours), form)
+            file.mux(stream.encode(plain))
+    for (_, frame), level in zip(VideoFile(tmp_path / "a.nut"), (40, 120, 200), strict=True):
+        assert frame.flags.c_contiguous and frame.shape[1::-1] == size
+        assert np.abs(frame.astype(int) - level).max() < 6
+
+
 def test_nonsense_in_the_colour_tags_and_a_title_in_latin_1_do_no_harm(tmp_path, scene):
     plain = write_video(tmp_path / "a.mp4", [scene] * 2)
     tags = "h264_metadata=colour_primaries=0:transfer_characteristics=0:matrix_coefficients=3"

@@ -127,7 +127,8 @@ class Decoder:
         else:
             bgr = self._reformatter.reformat(frame, format="bgr24", threads=1)
             pixels = bgr.to_ndarray()
-            if self._reuses and frame.format.name != "bgr24":  # or it is the decoder's own
+            # PyAV converts only into rows of whole vectors, and a BGR frame is the decoder's own.
+            if self._reuses and frame.width % 16 == 0 and frame.format.name != "bgr24":
                 self._bgr = bgr, pixels
         return self._shaper.shaped(pixels, *self._tags)
 
