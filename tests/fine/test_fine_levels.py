@@ -21,6 +21,7 @@ from fine_builders import (
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.fine import cliques
 from scenegaze.fine._cues import Picture
+from scenegaze.fine._yunet import planes
 from scenegaze.fine.cues import NO_LANDMARKS, POSES_DEG
 from scenegaze.fine.density import ANGLES_DEG, KERNEL_DEG, kernel_density, peak_deg
 from scenegaze.fine.model import SHIPPED, FineModel
@@ -65,6 +66,12 @@ def test_cues_fail_when_they_have_nothing_to_describe():
     grey = Picture(cv2.cvtColor(crop[..., 0], cv2.COLOR_GRAY2BGR))
     assert (len(grey.colour_sift()), len(Picture(crop).colour_sift())) == (0, 16)
     assert len(grey.edge()) == 25 and len(grey.region()) == 32
+
+
+def test_yunets_input_matches_a_plain_reference():
+    picture = random_face().crop[:40]
+    assert (planes(picture, False)[0] == picture.transpose(2, 0, 1)).all()
+    assert (planes(picture, True)[0] == picture[:, ::-1].transpose(2, 0, 1)).all()
 
 
 def test_pooling_matches_a_plain_reference():

@@ -152,7 +152,7 @@ def test_a_nod_shows_within_a_third_of_a_second(shared):
 
 
 @pytest.mark.parametrize(
-    ("head_px", "eager", "searches"), [(60, False, 13), (60, True, 50), (28, False, 4)]
+    ("head_px", "eager", "searches"), [(60, False, 11), (60, True, 50), (28, False, 4)]
 )
 def test_heads_with_no_usable_face_are_searched_seldom(
     shared, monkeypatch, head_px, eager, searches

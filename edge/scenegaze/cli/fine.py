@@ -78,8 +78,8 @@ def _predict(args: Namespace) -> None:
     from scenegaze.config.schema import Config
     from scenegaze.fine.faces import FaceFinder
     from scenegaze.fine.predict import Predictor, write_csv
+    from scenegaze.sources.opencv_setup import quieten_opencv
     from scenegaze.sources.opening import open_stored
-    from scenegaze.sources.video import quieten_opencv
 
     require(args.lag >= 0, "--lag must be 0 or more seconds")
     slowest, fastest = FPS_RANGE

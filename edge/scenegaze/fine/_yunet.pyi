@@ -4,6 +4,7 @@ LIKELIEST: int
 LARGEST: int
 CENTRAL: int
 
+def planes(bgr: np.ndarray, mirrored: bool) -> np.ndarray: ...
 def decode(
     outputs: list[np.ndarray],
     side: int,

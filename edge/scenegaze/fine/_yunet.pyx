@@ -1,6 +1,8 @@
-"""Reads YuNet's outputs: class, objectness, box and landmarks, each for one or three strides."""
+"""Makes YuNet's input, and reads its outputs: class, objectness, box and landmarks, each for one
+or three strides."""
 
 from libc.math cimport exp, fabs, sqrt
+from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, malloc
 
 import numpy as np
@@ -16,6 +18,18 @@ cdef struct Anchor:
     double x, y, stride
     const float* box
     const float* points
+
+
+def planes(const uint8_t[:, :, ::1] bgr, bint mirrored):
+    """(1, 3, height, width) floats, from a picture or its mirror image."""
+    cdef Py_ssize_t x, y, colour, width = bgr.shape[1]
+    out = np.empty((1, bgr.shape[2], bgr.shape[0], width), np.float32)
+    cdef float[:, :, :, ::1] plane = out
+    for colour in range(bgr.shape[2]):
+        for y in range(bgr.shape[0]):
+            for x in range(width):
+                plane[0, colour, y, x] = bgr[y, width - 1 - x if mirrored else x, colour]
+    return out
 
 
 cdef inline const float* _data(const float[:, :, ::1] output, Py_ssize_t rows, int columns) except NULL:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from scenegaze.fine._cues import FACE_SIDE
-from scenegaze.fine._yunet import CENTRAL, LARGEST, LIKELIEST, decode
+from scenegaze.fine._yunet import CENTRAL, LARGEST, LIKELIEST, decode, planes
 from scenegaze.fine.cues import NO_LANDMARKS, Aligned
 from scenegaze.fine.onnx_trim import for_following
 from scenegaze.vision.crop import window
@@ -46,10 +46,10 @@ def middle(box: np.ndarray) -> tuple[float, float]:
     return left + width / 2, top + height / 2
 
 
-def _detect(network: Network, square: np.ndarray, prefer: int, *place: float) -> Face:
-    """`place` is the left, top and pitch at which the square was cut from the frame."""
-    outputs = network.outputs(square.transpose(2, 0, 1)[None])
-    box, landmarks, score, features = decode(outputs, len(square), prefer, SURE, *place)
+def _detect(network: Network, blob: np.ndarray, prefer: int, *place: float) -> Face:
+    """`place` is the left, top and pitch at which the square `blob` was cut from the frame."""
+    outputs = network.outputs(blob)
+    box, landmarks, score, features = decode(outputs, blob.shape[-1], prefer, SURE, *place)
     return Face(box, landmarks, score, NO_LANDMARKS if features is None else features)
 
 
@@ -65,16 +65,17 @@ class FaceFinder:
     ) -> Face:
         """A rough box, in a square of `span` pixels round x, y. That is scaled to `side`, a
         multiple of 32. If no face scores `SURE`, it is the likeliest place."""
-        square = window(frame, x, y, span / side, side, 2 if prefer == CENTRAL else 3)
-        return _detect(self._searcher, square, prefer, x - span / 2, y - span / 2, span / side)
+        blob = planes(window(frame, x, y, span / side, side, 2 if prefer == CENTRAL else 3), False)
+        return _detect(self._searcher, blob, prefer, x - span / 2, y - span / 2, span / side)
 
     def inspect(self, frame: np.ndarray, box: np.ndarray, mirrored: bool = False) -> Face:
         """The likeliest face within about a third of its height from `box`, with its features."""
         (x, y), pitch = middle(box), float(box[3]) / _FOLLOW_FACE_PX
-        square, half = window(frame, x, y, pitch, _FOLLOW_SIDE, 2), pitch * _FOLLOW_SIDE / 2
+        blob = planes(window(frame, x, y, pitch, _FOLLOW_SIDE, 2), mirrored)
+        half = pitch * _FOLLOW_SIDE / 2
         if not mirrored:
-            return _detect(self._follower, square, LIKELIEST, x - half, y - half, pitch)
-        face = _detect(self._follower, square[:, ::-1], LIKELIEST, -x - half, y - half, pitch)
+            return _detect(self._follower, blob, LIKELIEST, x - half, y - half, pitch)
+        face = _detect(self._follower, blob, LIKELIEST, -x - half, y - half, pitch)
         face.box[0] = -face.box[0] - face.box[2]
         return Face(face.box, face.landmarks * _MIRROR, face.score, face.features, True)
 

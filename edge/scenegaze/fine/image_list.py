@@ -7,6 +7,8 @@ import numpy as np
 
 from scenegaze.base.csv_table import Table
 from scenegaze.base.errors import ScenegazeError
+from scenegaze.base.limits import MAX_SIDE_PX
+from scenegaze.sources.images import read_picture
 
 _MAX_BYTES = 100 << 20
 _LONGEST_PX = 2560  # larger pictures are shrunk: nothing here looks that closely
@@ -34,12 +36,9 @@ class Images:
         path = self._paths[row]
         if path.stat().st_size > _MAX_BYTES:
             raise self._error(row, f"is over {_MAX_BYTES >> 20} MB; shrink it")
-        try:
-            image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-        except cv2.error:  # it is empty, or claims too many pixels
-            image = None
-        if image is None:
-            raise self._error(row, "cannot be read; save it as JPEG or PNG")
+        if (image := read_picture(path)) is None:
+            limit = f"of at most {MAX_SIDE_PX} pixels a side"
+            raise self._error(row, f"cannot be read; save it as a JPEG or PNG {limit}")
         if (shrink := max(image.shape) / _LONGEST_PX) > 1:
             size = [max(1, round(length / shrink)) for length in image.shape[1::-1]]
             image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)

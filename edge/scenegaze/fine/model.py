@@ -3,6 +3,7 @@ yaw."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -115,6 +116,16 @@ class FineModel:
         """Those that the default model needs, and the full one."""
         return [np.flatnonzero((w @ MEMBERS)[CUE_OF_KIND]).tolist() for w in self.weights]
 
+    @cached_property
+    def _betas(self) -> dict[tuple[bool, bytes], tuple[np.ndarray, bool]]:
+        """By `full` and the cues that were found: the betas, and whether a joint clique has one."""
+        table = {}
+        for full, *flags in product((False, True), repeat=1 + len(CUES)):
+            found = np.array(flags)
+            betas = cliques.clique_weights(self.weights[int(full)], cliques.whole_cliques(found))
+            table[full, found.tobytes()] = betas, bool(betas[JOINT].any())
+        return table
+
     def cues_used(self, full: bool = False) -> list[str]:
         return [CUES[cue] for cue in np.unique(CUE_OF_KIND[self._kinds[full]])]
 
@@ -141,8 +152,8 @@ class FineModel:
         return self._poses(*self.cues(face, full), full)
 
     def _poses(self, cues: np.ndarray, found: np.ndarray, full: bool) -> np.ndarray:
-        betas = cliques.clique_weights(self.weights[int(full)], cliques.whole_cliques(found))
-        if not betas[JOINT].any():  # a lone cue's counts only coarsen its posterior
+        betas, has_joint = self._betas[full, found.tobytes()]
+        if not has_joint:  # a lone cue's counts only coarsen its posterior
             return softmax(betas[: len(CUES)] @ cues)
         joint = self.clique_forests.log_posteriors(cliques.clique_values(cues))
         counts = cliques.log_counts(self._counts, cues)

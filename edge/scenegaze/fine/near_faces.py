@@ -23,11 +23,11 @@ log = logging.getLogger(__name__)
 
 _FACE_OF_HEAD = 0.75  # in height, as a rule
 _FOLLOW_S = 0.06, 0.19  # between measurements of a face: for each one in view, and at most
-_SEARCH_S = 0.19  # between searches of a head that shows none, times the searches in vain so far
-_SELDOM_S = 0.99  # at most that
+_SEARCH_S = 0.19  # between searches of a head that shows none, at first
+_SELDOM_S = 0.99  # the same, after two searches in vain
 _TOO_SMALL_S = 2.99  # between searches of a head whose face would probably be too small
 _SHRINK = 0.85  # a face that is followed may get this much smaller than a new one must be
-_FOLLOW_COST_S, _SEARCH_COST_S = 0.0005, 0.0015  # on a workstation
+_FOLLOW_COST_S, _SEARCH_COST_S = 0.0005, 0.001  # on a workstation
 TEACHES_DEG = 75  # beyond this, the head may really be turned much further
 
 
@@ -122,11 +122,13 @@ class NearFaces:
 
     def _wait_s(self, track: FaceTrack, head: Head, faces: int) -> float:
         """From one try to the next, while this many `faces` are in view."""
-        if track.box is not None or track.share:
+        if track.box is not None:
             return min(faces * _FOLLOW_S[0], _FOLLOW_S[1])
+        if track.share:  # it was there a moment ago
+            return _SEARCH_S
         if head.height * _FACE_OF_HEAD < self._least_px:
             return _SELDOM_S if self._eager else _TOO_SMALL_S
-        return _SEARCH_S if self._eager else min(_SEARCH_S * track.misses, _SELDOM_S)
+        return _SEARCH_S if self._eager else min(_SEARCH_S * (1 + 2 * track.misses), _SELDOM_S)
 
     def _due(self, t: float, heads: dict[int, Head]) -> list[int]:
         """Those whose turn has come, from the most overdue."""

@@ -13,7 +13,7 @@ from scenegaze.fine.cues import POSES_DEG
 from scenegaze.fine.faces import FaceFinder
 from scenegaze.fine.model import FineModel
 from scenegaze.formats.bundle import Bundle, load_model
-from scenegaze.sources.video import quieten_opencv
+from scenegaze.sources.opencv_setup import quieten_opencv
 from scenegaze.vision.downloads import model_folder
 from scenegaze_trainer.fine.examples import Examples, read_examples
 from scenegaze_trainer.fine.learn import Learned, learn
