@@ -38,7 +38,8 @@ class FaceTrack:
     tried_t: float = -math.inf  # when the face was last followed or searched for
     seen_t: float = -math.inf
     clear_t: float = -math.inf
-    misses: int = 0  # searches in vain since then
+    searches: int = 0
+    promising: bool = False  # the last search found something like a face
     mirrored: bool = False  # how the face was last seen
     face_px: float = 0.0
     share: float = 0.0

@@ -8,11 +8,10 @@ import numpy as np
 
 from scenegaze.fine.cues import Aligned
 from scenegaze.fine.face_track import HAND_OVER_S, FaceTrack, Head
-from scenegaze.fine.faces import CLEAR, Face, FaceFinder, align, middle
+from scenegaze.fine.faces import CLEAR, DOUBTFUL, Face, FaceFinder, align, middle
 
 _SEARCH_SIDE = 96  # pixels, once scaled
 _SEARCH_SPANS = 3.2, 2.6  # head heights. They take turns, so a still face is not missed for ever
-_PROMISING = 0.45  # a search's score that earns a closer look; 99% of open faces reach it
 _STRAY = 1.4  # head heights between a face and its head's box, which trails a quick move
 _ROUGH = 0.85  # a search may give a face this share of the height that a closer look gives
 
@@ -47,7 +46,7 @@ class Follower:
             moved = np.array([head.x - track.head.x, head.y - track.head.y, 0, 0])
             face = self._finder.follow(frame, track.box + moved, not track.mirrored)
         if not (face and _is_own(face, head, heads, least_px)):
-            face = self._search(frame, head, heads, least_px, track.misses)
+            face = self._search(frame, track, head, heads, least_px)
         track.head, track.tried_t, track.box = head, t, None
         if not (face and face.is_believed(t - track.clear_t)):
             return None
@@ -58,11 +57,16 @@ class Follower:
         return align(frame, face)
 
     def _search(
-        self, frame: np.ndarray, head: Head, heads: Collection[Head], least_px: float, misses: int
+        self,
+        frame: np.ndarray,
+        track: FaceTrack,
+        head: Head,
+        heads: Collection[Head],
+        least_px: float,
     ) -> Face | None:
-        span = _SEARCH_SPANS[misses % 2] * head.height
+        span = _SEARCH_SPANS[track.searches % 2] * head.height
         rough = self._finder.search(frame, head.x, head.y, span, _SEARCH_SIDE)
-        if rough.score < _PROMISING or not _is_own(rough, head, heads, _ROUGH * least_px):
-            return None
-        face = self._finder.follow(frame, rough.box)
+        track.searches += 1
+        track.promising = rough.score >= DOUBTFUL and _is_own(rough, head, heads, _ROUGH * least_px)
+        face = self._finder.follow(frame, rough.box) if track.promising else None
         return face if face and _is_own(face, head, heads, least_px) else None

@@ -23,9 +23,11 @@ log = logging.getLogger(__name__)
 
 _FACE_OF_HEAD = 0.75  # in height, as a rule
 _FOLLOW_S = 0.06, 0.19  # between measurements of a face: for each one in view, and at most
-_SEARCH_S = 0.19  # between searches of a head that shows none, at first
-_SELDOM_S = 0.99  # the same, after two searches in vain
-_TOO_SMALL_S = 2.99  # between searches of a head whose face would probably be too small
+# Between searches of a head that shows no face:
+_SOON_S = 0.19  # if it did a moment ago, or if a face must be noticed at once
+_SOMETIMES_S = 0.49  # if it is new, or if the last search found something like a face
+_SELDOM_S = 0.99  # otherwise
+_TOO_SMALL_S = 2.99  # if its face would probably be too small
 _SHRINK = 0.85  # a face that is followed may get this much smaller than a new one must be
 _FOLLOW_COST_S, _SEARCH_COST_S = 0.0005, 0.001  # on a workstation
 TEACHES_DEG = 75  # beyond this, the head may really be turned much further
@@ -125,10 +127,12 @@ class NearFaces:
         if track.box is not None:
             return min(faces * _FOLLOW_S[0], _FOLLOW_S[1])
         if track.share:  # it was there a moment ago
-            return _SEARCH_S
+            return _SOON_S
         if head.height * _FACE_OF_HEAD < self._least_px:
             return _SELDOM_S if self._eager else _TOO_SMALL_S
-        return _SEARCH_S if self._eager else min(_SEARCH_S * (1 + 2 * track.misses), _SELDOM_S)
+        if self._eager:
+            return _SOON_S
+        return _SOMETIMES_S if track.promising or track.searches < 2 else _SELDOM_S
 
     def _due(self, t: float, heads: dict[int, Head]) -> list[int]:
         """Those whose turn has come, from the most overdue."""
@@ -153,7 +157,6 @@ class NearFaces:
             face = self._follower.update(t, frame, track, heads[person], heads.values(), least_px)
             if face:
                 measured[person] = (self._own_model or self._shipped).estimate(face, config.full)
-            track.misses = 0 if face or track.share else track.misses + 1
             cost_s = _FOLLOW_COST_S if followed and face else _SEARCH_COST_S
             self._credit_s -= thread_time() - started if self._timed else cost_s
         return measured
