@@ -35,7 +35,13 @@ def tls_options(url: str, certificate: str | None, timeout_s: float) -> dict[str
     address = urlsplit(url)
     if address.scheme not in _PORTS:
         return options
-    place = address.hostname or "", address.port or _PORTS[address.scheme]
+    try:
+        place = (
+            (address.hostname or "").encode("idna").decode(),
+            address.port or _PORTS[address.scheme],
+        )
+    except ValueError:
+        raise ScenegazeError("cannot be opened: its host or its port is mistyped") from None
     context = trusting(certificate)
     try:
         if certificate:

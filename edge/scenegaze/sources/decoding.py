@@ -56,6 +56,7 @@ class Demuxer:
         self.has_clock = not (self.is_pictures or kind.flags & av.format.Flags.no_timestamps.value)
         # These skip damage in silence, and hold little but packets: unused bytes give it away.
         self._is_dense, self.holes = kind.name.startswith(("matroska", "flv")), 0
+        self.has_failed = False  # for a reader that goes on after an error to note it
         self._tick_s = float(self.stream.time_base or 0) if self.has_clock else math.nan
         end, start = self.container.duration or 0, self.container.start_time or 0
         whole_s = (end - start if end > start > 0 else end) / av.time_base

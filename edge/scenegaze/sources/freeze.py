@@ -19,6 +19,7 @@ _DOUBTED_S = 120.0
 _ALIVE_PICTURES = 5  # that differ, after which a camera has been seen alive
 _CODING_LEVELS = 8  # the most that a patch's mean changes as a codec sharpens a still picture
 _PLAIN_LEVELS = 16  # in the dark, or with the lens covered, the noise can be lost
+_COMPARE_S = 0.5  # how often movement is looked for while there is no sign of a freeze
 _PATCH_PX, _ROW_STEP = 8, 16
 
 
@@ -28,7 +29,8 @@ class FreezeWatch:
     def __init__(self) -> None:
         self._last = self._key = np.empty(0, np.uint8)
         self._changed_t = self._key_t = -math.inf  # when each of those two first came
-        self._moved_t, self._pictures = -math.inf, 0
+        self._moved_t = self._compared_t = -math.inf
+        self._pictures = 0
         self._new_keys = _NEW_KEYS  # since a key frame was last repeated
 
     def is_frozen(self, t: float, frame: np.ndarray, is_key: bool) -> bool:
@@ -37,8 +39,10 @@ class FreezeWatch:
         rows = frame[margin:-margin:_ROW_STEP].copy()
         if not np.array_equal(rows, self._last):
             self._last, self._changed_t, self._pictures = rows, t, self._pictures + 1
-            if not _is_alike(rows, self._key):
-                self._moved_t, self._new_keys = t, _NEW_KEYS
+            if self._new_keys < _NEW_KEYS or t - self._compared_t >= _COMPARE_S:
+                self._compared_t = t
+                if not _is_alike(rows, self._key):
+                    self._moved_t, self._new_keys = t, _NEW_KEYS
         if is_key and not np.array_equal(rows, self._key):
             self._key, self._key_t, self._new_keys = rows, t, self._new_keys + 1
         elif is_key and t - max(self._key_t, self._moved_t) > _REPEATED_S:

@@ -46,7 +46,7 @@ def readable_packets(demuxer: Demuxer) -> Iterator[av.Packet]:
                 yield packet
             return
         except av.FFmpegError:
-            retries += 1
+            retries, demuxer.has_failed = retries + 1, True
 
 
 class Schedule:

@@ -126,7 +126,7 @@ class VideoFile(StoredSource):
         self.close()
 
     def _warn_of_damage(self, read_s: float) -> None:
-        if self.dropped or self._schedule.is_damaged:
+        if self.dropped or self._schedule.is_damaged or self._demuxer.has_failed:
             skipped = f"{self.dropped} of its frames had to be skipped, and " * bool(self.dropped)
             log.warning("%s is damaged: %ssome frames may be smeared or lost", self.path, skipped)
         stated_s = self._demuxer.stated_s * self._schedule.own_fps / self.fps
