@@ -1,3 +1,4 @@
+import re
 import subprocess
 from fractions import Fraction
 
@@ -6,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from builders import needs, write_video
+from builders import needs, refusal, write_video
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.config.schema import Config
 from scenegaze.config.source import PictureConfig
@@ -216,3 +217,9 @@ def test_nonsense_in_the_colour_tags_and_a_title_in_latin_1_do_no_harm(tmp_path,
     title = b"title=caf\xe9".decode(errors="surrogateescape")
     ffmpeg("-i", plain, "-c:v", "libx264", "-bsf:v", tags, "-metadata", title, tmp_path / "b.avi")
     assert is_like(first_picture(tmp_path / "b.avi"), scene)
+
+
+def test_a_bundle_from_a_squeezed_picture_asks_to_be_learned_again(street, tmp_path):
+    (config := tmp_path / "a.toml").write_text("[picture]\naspect = '32:9'")
+    run = "run", street / "short.mp4", "--bundle", street / "street.gaze", "--config", config
+    assert re.search("these are 1920x540.*squeezed.*train again", refusal(*run))

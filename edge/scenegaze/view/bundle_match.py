@@ -45,7 +45,10 @@ def mismatch(trained: View | None, camera: CameraFacts) -> str:
         return f"is for the camera {trained.camera!r}, not {camera.name!r}"
     if camera.size and not trained.same_shape(camera.size):
         sizes = *trained.size, *camera.size
-        return "is for another view: its frames were {}x{}, and these are {}x{}".format(*sizes)
+        return (
+            "is for another view: its frames were {}x{}, and these are {}x{} (if it was learned "
+            "from a squeezed or turned picture, collect and train again)".format(*sizes)
+        )
     known = camera.known or KnownView()
     has_been_seen = camera.present is not None or bool(known.views)
     if has_been_seen and not (_shows(camera, trained) or known.is_borrowed(trained)):
