@@ -50,14 +50,11 @@ def readable_packets(demuxer: Demuxer) -> Iterator[av.Packet]:
 
 
 class Schedule:
-    """Each decoded frame takes the next slot, once those of any lost frames have been passed.
-
-    is_damaged: whether damage has been seen that the decoder may not notice.
-    """
+    """Each decoded frame takes the next slot, once those of any lost frames have been passed."""
 
     def __init__(self, demuxer: Demuxer, fps: float | None) -> None:
-        self.is_damaged = self._stamps_tell_order = False
-        self._packets = self._bytes = 0
+        self._is_corrupt = self._is_reordered = self._lacks_stamps = False
+        self._packets = self._bytes = self._swollen = 0
         self._near_holes: deque[int] = deque(maxlen=2 * _NEAR_HOLE * _REORDERED)
         stream = demuxer.stream
         rate = stream.codec_context.framerate or (demuxer.has_clock and stream.average_rate)
@@ -78,7 +75,8 @@ class Schedule:
         holes = 0
         for number, packet in enumerate(readable_packets(demuxer)):
             self._packets, self._bytes = number + 1, self._bytes + packet.size
-            self.is_damaged |= packet.is_corrupt or (is_raw and _has_swallowed(packet, codec))
+            self._is_corrupt |= packet.is_corrupt
+            self._swollen += is_raw and _is_swollen(packet, codec)
             if packet.is_discard:  # cut off by an edit list
                 continue
             pts, dts = packet.pts, packet.dts
@@ -86,7 +84,8 @@ class Schedule:
             while len(waiting) > (0 if set_back else _REORDERED):
                 yield heapq.heappop(waiting)
             last_dts = last_dts if dts is None else dts
-            self._stamps_tell_order |= pts is not None and pts < rank and not set_back
+            self._is_reordered |= pts is not None and pts < rank and not set_back
+            self._lacks_stamps |= pts is None
             ticks = dts if pts is None else pts
             rank = rank if ticks is None else ticks
             if demuxer.holes > holes:
@@ -95,6 +94,15 @@ class Schedule:
             place = _Place(rank, number, packet.is_keyframe, demuxer.seconds(ticks))
             heapq.heappush(waiting, place)
         yield from sorted(waiting)
+
+    @property
+    def is_damaged(self) -> bool:
+        """In a way that the decoder may not notice. What most packets show is the camera's way."""
+        return self._is_corrupt or 0 < self._swollen < self._packets / 4
+
+    def knows_order(self, reorder_depth: int) -> bool:
+        """Whether each frame's slot is that of its own packet. If not, frames are only counted."""
+        return not reorder_depth or (self._is_reordered and not self._lacks_stamps)
 
     def peek(self, index: int = 0) -> Slot | None:
         if index == len(self._due) and (slot := next(self._coming, None)):
@@ -110,7 +118,7 @@ class Schedule:
         if (slot := self.peek()) and slot.packet == packet:
             return 0
         # Without stamps to tell the order, a frame can be shown a little before its packet's turn.
-        slack = 0 if self._stamps_tell_order else reorder_depth
+        slack = 0 if self.knows_order(reorder_depth) else reorder_depth
         for index in count():
             slot = self.peek(index)
             if slot is None or slot.packet > packet + _REORDERED:
@@ -121,7 +129,7 @@ class Schedule:
 
     def pass_unplaced(self, reorder_depth: int) -> int:
         """For a packet that could not be decoded, where `pass_lost` would not find its slot."""
-        return int(reorder_depth > 0 and not self._stamps_tell_order and self.take() is not None)
+        return int(not self.knows_order(reorder_depth) and self.take() is not None)
 
     def pass_to_key_frame(self, t: float, first_packet: int) -> int:
         """Passes the slots before the last key frame up to `t`, unless that is stored before
@@ -152,9 +160,9 @@ def _with_lost(
         yield place
 
 
-def _has_swallowed(packet: av.Packet, codec: str) -> bool:
+def _is_swollen(packet: av.Packet, codec: str) -> bool:
     """Whether a raw stream's packet runs on into a frame whose start has been wiped out."""
     data = bytes(packet)
     if codec == "mjpeg":
         return data.count(_JPEG_END) > 1 + (b"Exif" in data[:64])  # which may hold a thumbnail
-    return codec in ("h264", "hevc") and bytes(8) in data.rstrip(b"\0")
+    return codec in ("h264", "hevc") and bytes(8) in data

@@ -15,7 +15,6 @@ from scenegaze.base.limits import FPS_RANGE, MAX_SIDE_PX
 from scenegaze.base.outputs import marked
 from scenegaze.config.source import PictureConfig
 from scenegaze.sources.decoding import Decoder, Demuxer
-from scenegaze.sources.opencv_setup import quieten_opencv as quieten_opencv
 from scenegaze.sources.schedule import Schedule, readable_packets
 from scenegaze.sources.shaping import Shaper
 from scenegaze.sources.stored import Lazy, StoredSource
@@ -50,7 +49,7 @@ class VideoFile(StoredSource):
     ) -> None:
         require(path.is_file(), f"{path} is not a file; give the path of a video")
         super().__init__(path)
-        self._packets = 0
+        self._packets, self._is_smeared = 0, False
         shaper = shaper or Shaper(path, PictureConfig())
         self._files = ExitStack()
         with ExitStack() as files:
@@ -109,12 +108,14 @@ class VideoFile(StoredSource):
             if (frames := decoder.decode(packet)) is None:
                 self.dropped += schedule.pass_unplaced(decoder.codec.reorder_depth)
             for frame in frames or ():
-                lost = schedule.pass_lost(frame.pts or 0, decoder.codec.reorder_depth)
-                if has_jumped := has_jumped and lost is None:
-                    continue  # it is shown before the key frame that was jumped to
+                depth = decoder.codec.reorder_depth
+                lost = 0 if frame.pts is None else schedule.pass_lost(frame.pts, depth)
+                if lost is None and (has_jumped or schedule.knows_order(depth)):
+                    continue  # its time has passed, after a jump or through damage
+                has_jumped = False
                 if lost and not frame.interlaced_frame:  # whose fields can be a packet each
                     self.dropped += lost
-                schedule.is_damaged |= frame.is_corrupt
+                self._is_smeared |= frame.is_corrupt
                 slot = schedule.take()
                 t = slot.t if slot else t + 1 / self.fps
                 start_t = start_t if number else t
@@ -126,7 +127,12 @@ class VideoFile(StoredSource):
         self.close()
 
     def _warn_of_damage(self, read_s: float) -> None:
-        if self.dropped or self._schedule.is_damaged or self._demuxer.has_failed:
+        if (
+            self.dropped
+            or self._is_smeared
+            or self._schedule.is_damaged
+            or self._demuxer.has_failed
+        ):
             skipped = f"{self.dropped} of its frames had to be skipped, and " * bool(self.dropped)
             log.warning("%s is damaged: %ssome frames may be smeared or lost", self.path, skipped)
         stated_s = self._demuxer.stated_s * self._schedule.own_fps / self.fps
