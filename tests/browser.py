@@ -4,7 +4,7 @@ import subprocess
 import threading
 from contextlib import contextmanager
 
-from builders import needs, unavailable
+from builders import argv, needs, unavailable
 from scenegaze.local_page.server import PageServer
 
 FLAGS = [
@@ -57,6 +57,21 @@ def served(page, port=0):
             yield server.url
         finally:
             server.shutdown()
+
+
+@contextmanager
+def started(command, *arguments, **options):
+    """The address of a real `scenegaze setup` or `audit`, which must end quietly."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    process = subprocess.Popen(argv(command, "--port", 0, *arguments), **pipes, **options)
+    try:
+        url = process.stdout.readline().strip()
+        assert url, process.stderr.read()
+        yield url
+    finally:
+        process.terminate()
+        said = process.communicate(timeout=60)[1]
+    assert process.returncode == 0 and "Traceback" not in said and "hunter2" not in said, said
 
 
 def touch(page, *moments):

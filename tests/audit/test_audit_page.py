@@ -1,7 +1,6 @@
 import base64
 import json
-import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from urllib.request import urlopen
 
@@ -20,8 +19,9 @@ from browser import (
     printed_text,
     scrolls_sideways,
     served,
+    started,
 )
-from builders import argv, output, refusal, write_video
+from builders import output, refusal, write_video
 from patience import be_patient
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.audit.sample import draw_sample
@@ -58,19 +58,8 @@ def short_audit(config_path):
     return lambda path: Session(sample, watched, config, path).page()
 
 
-@contextmanager
 def audit(folder, *arguments):
-    """The address of a real `scenegaze audit`, which must end quietly."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    process = subprocess.Popen(argv("audit", "--port", 0, *arguments), cwd=folder, **pipes)
-    try:
-        url = process.stdout.readline().strip()
-        assert url, process.stderr.read()
-        yield url
-    finally:
-        process.terminate()
-        said = process.communicate(timeout=60)[1]
-    assert process.returncode == 0 and "Traceback" not in said, said
+    return started("audit", *arguments, cwd=folder)
 
 
 def ask(url, sent=None):

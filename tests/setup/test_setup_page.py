@@ -3,14 +3,14 @@ import json
 import os
 import socket
 import subprocess
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
-from browser import PHONE, chromium, opened, scrolls_sideways
-from builders import argv, free_port, refusal, wait_for
+from browser import PHONE, chromium, opened, scrolls_sideways, started
+from builders import free_port, refusal, wait_for
 from patience import be_patient
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.base.errors import ScenegazeError
@@ -40,19 +40,8 @@ def video(tmp_path_factory):
     return path
 
 
-@contextmanager
 def setup(*arguments, **options):
-    """The address of a real `scenegaze setup`, which must end quietly."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    process = subprocess.Popen(argv("setup", "--port", 0, *arguments), **pipes, **options)
-    try:
-        url = process.stdout.readline().strip()
-        assert url, process.stderr.read()
-        yield url
-    finally:
-        process.terminate()
-        said = process.communicate(timeout=60)[1]
-    assert process.returncode == 0 and "Traceback" not in said and "hunter2" not in said, said
+    return started("setup", *arguments, **options)
 
 
 def ask(url, body=None, **headers):

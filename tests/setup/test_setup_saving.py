@@ -195,3 +195,17 @@ def test_a_new_config_names_its_source_and_is_private_if_that_has_a_password(tmp
         assert load_config(file.path, {}).source in (str(tmp_path / "shop.mp4"), sources[2])
     assert (tmp_path / "a.toml").read_text().startswith('source = "shop.mp4"\n\n[[mask]]\n')
     assert stat.S_IMODE(file.path.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("gone", range(4))
+def test_removing_a_corner_takes_only_its_own_text(path, gone):
+    square = [[0.1, 0.1], [0.9, 0.1], [0.9, 0.9], [0.1, 0.9]]
+    kept = [k for k in range(4) if k != gone]
+    fewer = {"polygon": [square[k] for k in kept], "corners": kept}
+    lines = "".join(f"  # above {k}\n  {point},  # beside {k}\n" for k, point in enumerate(square))
+    path.write_text(typed := f"[[mask]]\npolygon = [\n{lines}]\n")
+    own_line = f"  {square[gone]},  # beside {gone}\n"
+    assert edited(path, lambda d: d.mask[0].update(fewer)) == typed.replace(own_line, "")
+    path.write_text(typed := f"[[mask]]\npolygon = {square}\n")
+    shorter = typed.replace(str(square), str(fewer["polygon"]))
+    assert edited(path, lambda d: d.mask[0].update(fewer)) == shorter
