@@ -90,7 +90,7 @@ class Visit(Event, tag="visit"):
     judged: bool  # whether a look at a target would have been noticed
     set_aside: Literal["staff", "too_long"] | None = None
     path: list[PathPoint] = field(default_factory=list)
-    tracks: list[int] = field(default_factory=list)  # `id`; in the first release, earlier ones too
+    tracks: list[int] = field(default_factory=list)  # `id`, after any on which they were lost
     # The targets for which this visit is an impression, and whether it was judged for each.
     targets: dict[str, bool] | None = None
     finder: Finder = "general"

@@ -210,6 +210,22 @@ def test_someone_hidden_for_a_while_stops_looking_at_once_but_is_one_visit():
     assert (visit.dwell_s, visit.attention_s) == (10 + KEEP_S, {"window": 10})
 
 
+def test_a_track_that_breaks_in_mid_picture_is_one_visit():
+    again, elsewhere = Someone(2, 0.8, 9, 180), Someone(2, -5, 14, 0)
+    (visit,) = of(Visit, events_of(play((1,), (20, AWAY), (1,), (20, again)), CONFIG))
+    assert (visit.id, visit.tracks, visit.dwell_s) == (2, [1, 2], 41)
+    assert (visit.attention_s, visit.targets) == ({"window": 20}, {"window": True})
+    assert sum(seconds for x, _, seconds, _ in visit.path if x == 0) == pytest.approx(20, abs=4)
+    at_edge, entering = Someone(1, 6.3, 9, 90), Someone(2, 6.3, 9, -90)
+    for acts in (
+        [(3, AWAY), (1,), (3, elsewhere)],
+        [(3, AWAY), (5,), (3, again)],
+        [(3, AWAY, again), (3, again)],
+        [(3, at_edge), (1,), (3, entering)],
+    ):
+        assert [v.tracks for v in of(Visit, events_of(play(*acts), CONFIG))] == [[1], [2]]
+
+
 def test_a_look_never_passes_to_someone_who_turns_up_in_the_same_place():
     events = events_of(play((1,), (5, LOOKS), (0.3,), (5, replace(AWAY, id=2))), CONFIG)
     assert {v.id: v.attention_s for v in of(Visit, events)} == {1: {"window": 5}, 2: {}}

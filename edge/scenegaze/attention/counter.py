@@ -7,6 +7,7 @@ from typing import Any
 
 import tzlocal
 
+from scenegaze.attention.broken_tracks import successor
 from scenegaze.attention.interval import Interval
 from scenegaze.attention.looks import OFF, Change
 from scenegaze.attention.targets import Scores, Targets
@@ -170,11 +171,11 @@ class AttentionCounter:
         ):
             visitor = visitors.get(person.id)
             if visitor is None:
-                visitor = visitors[person.id] = Visitor(t, dt)
+                visitor = visitors[person.id] = Visitor(person.id, t, dt, person.box)
             visitor.last_t = t
             visitor.judged_lead += 1 if known else -1
             if found:
-                visitor.found_t = t
+                visitor.found_t, visitor.found_box = t, person.box
             if t >= visitor.sample_t:
                 sure = (result.judged or known) and (person.confidence or 0) >= _MAP_CONFIDENCE
                 visitor.sample(place_m[0], place_m[1], person.heading_deg if sure else None)
@@ -221,8 +222,11 @@ class AttentionCounter:
         return events
 
     def _visit(self, id: int, visitor: Visitor) -> list[Event]:
-        """Counts a finished track, unless it was only a flicker."""
-        assert self._interval
+        """Counts a finished track, unless another carries it on or it was only a flicker."""
+        assert self._interval and self._targets
+        if later := successor(visitor, self._visitors.values(), self._targets.size):
+            later.absorb(visitor)
+            return []
         rules, attention_s = self._config.attention, visitor.looks.attention_s
         if visitor.found_s < rules.min_dwell_s - 1e-6 and not attention_s:
             return []
@@ -235,7 +239,7 @@ class AttentionCounter:
             judged=visitor.judged,
             set_aside=visitor.set_aside(rules),
             path=visitor.path(),
-            tracks=[id],
+            tracks=visitor.tracks,
             targets=visitor.targets(),
             finder=self._finder,
         )

@@ -5,9 +5,9 @@ from typing import Literal
 
 from scenegaze.attention.looks import LookDetector
 from scenegaze.config.shapes import AttentionConfig, Zone
-from scenegaze.records import PathPoint
+from scenegaze.records import Box, PathPoint
 
-_PATH_POINTS = 16
+_PATH_POINTS = _TRACKS = 16
 _FIRST_STRIDE_S = 0.5
 
 
@@ -16,12 +16,11 @@ def _hundredths(value: float) -> float:
 
 
 class Visitor:
-    """One track. The tracker, which knows clothing as well as places, links up a person who was
-    hidden; joining tracks here, by place alone, would hand one person's look to another."""
-
-    def __init__(self, t: float, dt: float) -> None:
+    def __init__(self, id: int, t: float, dt: float, box: Box) -> None:
+        self.tracks = [id]
         self.first_t, self.last_t = t - dt, t
-        self.found_t = t  # of the last detection; after that, the tracker only guessed
+        self.found_t, self.found_box = t, box  # the last detection; then the tracker only guessed
+        self.appeared: tuple[float, Box] | None = t, box  # None once an earlier track explains it
         self.looks = LookDetector()
         self.staff_s = 0.0
         # Frames in which they were judged, less those in which they were not: in all, and within
@@ -65,17 +64,39 @@ class Visitor:
         self.staff_s += dt * staff
 
     def sample(self, x: float, y: float, heading_deg: float | None) -> None:
-        """Adds to the path. A full one is sampled half as often, from its start."""
         self._path.append((self.last_t, x, y, heading_deg))
+        self._thin_path()
+        self.sample_t = self.last_t + self._stride_s
+
+    def absorb(self, earlier: "Visitor") -> None:
+        """Takes up the visit of an earlier track, which has no look."""
+        self.appeared, self.first_t = earlier.appeared, min(self.first_t, earlier.first_t)
+        self.tracks = (earlier.tracks + self.tracks)[-_TRACKS:]
+        self.staff_s += earlier.staff_s
+        self.judged_lead += earlier.judged_lead
+        for name, lead in earlier.judged_leads.items():
+            self.judged_leads[name] += lead
+        for name, seconds in earlier.zones_s.items():
+            self.zones_s[name] += seconds
+        self._path = sorted(earlier._path + self._path, key=lambda point: point[0])
+        self._stride_s = max(self._stride_s, earlier._stride_s)
+        self._thin_path()
+
+    def _thin_path(self) -> None:
+        """A full path is sampled half as often, from its start."""
         while len(self._path) > _PATH_POINTS:
             self._stride_s *= 2
             slots = {(p[0] - self.first_t) // self._stride_s: p for p in reversed(self._path)}
             self._path = list(slots.values())[::-1]
-        self.sample_t = self.last_t + self._stride_s
 
     def path(self) -> list[PathPoint]:
         ends = [self.first_t, *(point[0] for point in self._path[1:]), self.last_t]
         return [
-            (_hundredths(x), _hundredths(y), _hundredths(ends[i + 1] - ends[i]), heading_deg)
+            (
+                _hundredths(x),
+                _hundredths(y),
+                _hundredths(max(ends[i + 1] - ends[i], 0)),
+                heading_deg,
+            )
             for i, (_, x, y, heading_deg) in enumerate(self._path)
         ]
