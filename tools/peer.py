@@ -30,7 +30,7 @@ class Peer:
     def run(self, frames: Iterable[tuple[float, np.ndarray]]) -> Iterator[Frame]:
         for index, (t, frame) in enumerate(frames):
             size = frame.shape[1], frame.shape[0]
-            plan = mosaic.whole_frame(size, SIDE)
+            plan = mosaic.cover(size, SIDE[0] / max(size), SIDE)[0]
             output = self._detector(layouts.encode(plan.draw(frame, SIDE), "yolox"))
             ltrb, score = layouts.decode(output, "yolox", 0, SIDE)
             found = supervision.Detections(

@@ -6,10 +6,10 @@ import pytest
 
 from builders import random_bundle
 from scenegaze import GazeEstimator
-from scenegaze.coarse.chain import smooth, summarise
+from scenegaze.coarse.chain import neutral_chain, smooth, summarise
 from scenegaze.coarse.priors import Priors
 from scenegaze.geometry.angles import BIN_CENTRES_DEG, walk_deg, wrap_deg
-from scenegaze_trainer.chain.em import changed_trees, neutral_chain
+from scenegaze_trainer.chain.em import changed_trees
 from scenegaze_trainer.chain.transitions import step_matrices
 
 

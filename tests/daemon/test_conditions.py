@@ -75,7 +75,7 @@ def elsewhere(frame):
 
 
 class Nobody:
-    name, interval_s, misses_still = "nobody", 0.4, False
+    name, interval_s, background_s = "nobody", 0.4, 0.0
 
     def detect(self, *_):
         return Detections(NO_BOXES, np.empty(0))

@@ -46,7 +46,7 @@ def test_recording_can_be_switched_on_while_people_are_in_view(street, tmp_path)
 
     with started(lambda: config) as loop:
         loop.run(switch_on)
-    assert (loop.recorder.state, sides) == ("on", {recording.PATCH_SIDE})
+    assert (loop.recorder.state, sides) == ("on", {96})
     assert list(recording.read_chunks(tmp_path / "recording/000001.rec"))
 
 
@@ -70,7 +70,7 @@ def test_a_passing_fault_in_keeping_old_recordings_passes(tmp_path, monkeypatch)
         calls.append(1)
         return [tmp_path / "deleted just now.rec"] * (len(calls) == 1)
 
-    monkeypatch.setattr(recording, "recording_files", files)
+    monkeypatch.setattr(recording, "all_files", files)
     monkeypatch.setattr("scenegaze.daemon.recorder._CHECK_S", 0)
     recorder = BoardRecorder(tmp_path, Config(record=RecordConfig(keep_days=1)), "motion", False)
     recorder.close()
@@ -100,7 +100,7 @@ def test_a_black_picture_is_downtime_and_a_dim_one_is_not(street, tmp_path):
 
 def test_a_black_picture_in_which_people_are_found_is_observed():
     class One:
-        name, interval_s, misses_still = "one", 0.0, True
+        name, interval_s, background_s = "one", 0.0, 0.0
 
         def detect(self, t, *_):
             return Detections(

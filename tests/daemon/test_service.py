@@ -241,7 +241,7 @@ def test_recording_outlasts_a_deleted_file_and_an_unforeseen_error(
 ):
     monkeypatch.setattr("scenegaze.daemon.recorder._CHECK_S", 0)
     config = Config(state_dir=str(tmp_path), record=RecordConfig(True), detector="motion")
-    tracking = TrackingStage(TrackingSettings(open_detector(config), 0, recording.PATCH_SIDE))
+    tracking = TrackingStage(TrackingSettings(open_detector(config), 0, (96, 64, 3)))
     tracked_frames = list(
         tracking.run((k / 10, frame) for k, frame in enumerate(camera.frames[:80]))
     )

@@ -94,7 +94,7 @@ def test_a_picture_that_hides_its_size_is_not_decoded(street, monkeypatch):
 def test_long_tracks_are_thinned_but_keep_their_boxes(tmp_path):
     recorder = Recorder(tmp_path, Config(), "motion")
     box, yes = np.array([[10.0, 10, 30, 90]]), np.ones(1, bool)
-    crop = np.full((1, 64, 64, 3), (40, 90, 200), np.uint8)
+    crop = np.full((1, 96, 64, 3), (40, 90, 200), np.uint8)
     person = np.array([1]), box, 0 * box, yes, box, yes, crop
     for k in range(400 * 20):
         recorder.add(TrackedFrame(k, k / 20, (640, 480), *person, {}, False, None, None))

@@ -7,10 +7,11 @@ import pytest
 from scenegaze.config.schema import CameraConfig, Config
 from scenegaze.fine.near_faces import Near
 from scenegaze.fine.temporal import Estimate
+from scenegaze.geometry.boxes import legs_cut_off
 from scenegaze.geometry.calibration import Calibration
 from scenegaze.geometry.camera import Camera
 from scenegaze.pipeline.loading import load_models
-from scenegaze.pipeline.near_people import head_distances_m, is_overhead, legs_cut_off
+from scenegaze.pipeline.near_people import head_distances_m, is_overhead
 from scenegaze.pipeline.pipeline import Pipeline
 
 BUNDLE = str(Path(__file__).parents[1] / "data/v1/street.gaze")

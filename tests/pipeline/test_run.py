@@ -97,9 +97,7 @@ def test_bad_sources(street, tmp_path):
     for name in ("missing.mp4", "notes.txt", "cut.mp4"):
         assert name in refusal("run", tmp_path / name)
     assert "fps" in refusal("run", street / "short.mp4", "--fps", "0")
-    assert "is the source" in refusal(
-        "run", street / "short.mp4", "--overlay", street / "short.mp4"
-    )
+    assert "also reads" in refusal("run", street / "short.mp4", "--overlay", street / "short.mp4")
     disc = cv2.circle(np.zeros((540, 960, 1), np.uint8), (480, 270), 280, 1, -1)
     fisheye = write_video(
         tmp_path / "round.mp4", [f * disc for f in frames_of(street / "short.mp4")[:3]]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from builders import cartoon_tracks
-from scenegaze.coarse.chain import softmax
+from scenegaze.coarse.chain import neutral_chain, softmax
 from scenegaze.coarse.forest import leaf_table
+from scenegaze.coarse.head_network import HARMONICS
 from scenegaze.coarse.priors import Priors
 from scenegaze.config.schema import CameraConfig
 from scenegaze.geometry.angles import BIN_CENTRES_DEG
@@ -13,7 +14,6 @@ from scenegaze_trainer.data.shards import ROW
 from scenegaze_trainer.recipes import paper
 from scenegaze_trainer.recipes.joint import _joint
 from scenegaze_trainer.recipes.joint.examples import genuineness, weak_labels
-from scenegaze_trainer.recipes.joint.harmonics import BASIS
 
 
 def test_trees_split_until_a_leaf_has_under_100_images():
@@ -38,7 +38,7 @@ def test_phi_learns_that_unchanged_leaves_mean_a_still_head(motion):
     rows["t"], still = np.arange(4000) / 10, rng.random(4000) < 0.7
     leaves = np.cumsum(rng.random((4000, 40)) < np.where(still, 0.2, 0.7)[:, None], 0)
     chain = em.fit_change(
-        em.neutral_chain(motion, 40, (1, 1)), em.count_changes(rows, leaves, still, 0.1), 0.1
+        neutral_chain(motion, 40, (1, 1)), em.count_changes(rows, leaves, still, 0.1), 0.1
     )
     assert chain.change_interval_s == pytest.approx([0.1, 0.2, 0.4])
     assert chain.change[0, 8] > 10 and chain.change[0, 28] < 0.1
@@ -50,13 +50,13 @@ def test_a_step_follows_the_gradient_of_the_likelihood():
     codes, mean = np.array([[1, 0, 3]], np.uint8), softmax(rng.normal(size=32)).astype(np.float32)
 
     def likelihood(terms):
-        like = np.exp(terms @ BASIS)
+        like = np.exp(terms @ HARMONICS)
         return np.log(labels[40] @ like) - np.log(mean @ like)
 
     terms, before = leaves[range(3), codes[0]].sum(0).astype(float), leaves.copy()
     slope = [(likelihood(terms + 1e-5 * e) - likelihood(terms)) / 1e-5 for e in np.eye(8)]
     one = np.array([40], np.uint8), np.array([0])
-    _joint.descend(codes, *one, labels, BASIS, mean, np.ones(8, np.float32), leaves)
+    _joint.descend(codes, *one, labels, HARMONICS, mean, np.ones(8, np.float32), leaves)
     assert np.abs((leaves - before)[range(3), codes[0]] - slope).max() < 1e-3
     assert np.count_nonzero((leaves - before).any(2)) == 3
 

@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 
 from scenegaze.coarse.priors import Priors
 from scenegaze_trainer.chain import transitions
-from scenegaze_trainer.recipes.joint.recipe import quickened
+from scenegaze_trainer.chain.transitions import quickened
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class _Array(msgspec.Struct):
-    dtype: Literal["|b1", "|u1", "|i1", "<i2", "<i8", "<f4", "<f8"]
+    dtype: Literal["|b1", "|u1", "|i1", "<i2", "<i8", "<f2", "<f4", "<f8"]
     shape: list[int]
     data: bytes
 

@@ -21,12 +21,14 @@ def register(add: AddCommand) -> None:
 def _collect(args: Namespace) -> None:
     """Record tracks and head crops to train on."""
     from scenegaze.pipeline.collect import collect
+    from scenegaze.sources.identity import footage_id
     from scenegaze.sources.opening import open_source
     from scenegaze.sources.reading import frames_until, stop_on_signals
 
     stopped, config = stop_on_signals(), load_config(args.config, vars(args))
     with closing(open_source(config)) as source:
-        tally = collect(frames_until(lambda: source, stopped, {}), args.out, config)
+        footage = "" if source.live else footage_id(Path(config.source or ""))
+        tally = collect(frames_until(lambda: source, stopped, {}), args.out, config, footage)
     log.info(
         "added %d heads on %d tracks, from %d frames, to %s",
         *(tally.heads, tally.tracks, tally.frames, args.out),

@@ -1,7 +1,9 @@
 """The `models` command."""
 
+import itertools
 import logging
 from argparse import Namespace
+from importlib.metadata import entry_points
 
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.cli.flags import AddCommand, add_model_dir_flag
@@ -18,11 +20,12 @@ def register(add: AddCommand) -> None:
 
 
 def _models(args: Namespace) -> None:
-    """Download the detectors of people and faces."""
-    for model in downloads.ALL:
+    """Download the pretrained models that the installed extras need, unless they are there."""
+    more = (plugin.load()() for plugin in entry_points(group="scenegaze.models"))
+    for model in itertools.chain(downloads.ALL, *more):
         try:
             print(downloads.fetch(model, downloads.model_folder(args.model_dir), args.mirror))
         except ScenegazeError as error:
-            if model is not downloads.YUNET or not args.mirror:
+            if model is downloads.YOLOX_NANO or not args.mirror:
                 raise
-            log.warning("%s; without it, near faces get no fine yaw", error)
+            log.warning("%s; without it, directions are less exact", error)

@@ -34,7 +34,7 @@ cdef struct Chain:
 
 cdef Tables tables(model) except *
 cdef bint push(const Tables* m, Chain* chain, double t, const double* velocity,
-               const float* log_like, int changed) noexcept nogil
+               const float* log_like, const float* more, int changed) noexcept nogil
 cdef void pull(const Tables* m, Chain* chain, Py_ssize_t count) noexcept nogil
 cdef void directions(const Tables* m, const Frame* f, float* p) noexcept nogil
 cdef void summarise_one(const float* p, double origin, double* out) noexcept nogil

@@ -114,14 +114,16 @@ cdef void _image_factor(const float* log_like, double origin, float weight, floa
 
 
 cdef bint push(const Tables* m, Chain* chain, double t, const double* velocity,
-               const float* log_like, int changed) noexcept nogil:
+               const float* log_like, const float* more, int changed) noexcept nogil:
     """Appends a frame and filters it. log_like is NULL for a hidden head, and `changed`
-    (equation 5) negative when unknown. Returns False if memory ran out."""
+    (equation 5) negative when unknown. `more` is NULL, or a second image factor that counts in
+    full. Returns False if memory ran out."""
     cdef Frame* f
     cdef const Frame* last = &chain.last
     cdef double dt = t - last.t
     cdef double path = atan2(velocity[0], -velocity[1]) * BINS / (2 * M_PI)
     cdef float image[BINS]
+    cdef float second[BINS]
     cdef float still = 1, onset
     cdef const float* steady = m.start + STATES
     cdef int k, table
@@ -141,6 +143,10 @@ cdef bint push(const Tables* m, Chain* chain, double t, const double* velocity,
         # Frames close in time show the same errors, so they share one image's worth of evidence.
         _image_factor(log_like, f.origin,
                       min(1, (dt if chain.started else FIRST_S) / m.evidence_s[f.walking]), image)
+    if more != NULL:
+        _image_factor(more, f.origin, 1, second)
+        for k in range(BINS):
+            image[k] *= second[k]
     if chain.started:
         f.relative = f.walking and last.walking
         f.steps = max(1, <int>ceil(dt / m.interval_s[m.intervals - 1]))
@@ -291,7 +297,7 @@ def smooth(model, const int64_t[::1] track, const double[::1] t, const double[:,
     chain.frames, chain.pending, chain.capacity, chain.started, chain.last.t = NULL, 0, 0, False, 0
     with nogil:
         for i in range(rows):
-            room = push(&m, &chain, t[i], &velocity[i, 0], &log_like[i, 0], changed[i])
+            room = push(&m, &chain, t[i], &velocity[i, 0], &log_like[i, 0], NULL, changed[i])
             if not room:
                 break
             if i + 1 < rows and track[i + 1] == track[i] and t[i + 1] - t[i] <= max_gap_s:

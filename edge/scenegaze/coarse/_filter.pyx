@@ -33,7 +33,7 @@ cdef class Filter:
 
     cdef object model
     cdef Tables m
-    cdef double lag_s
+    cdef public double lag_s
     cdef Track* tracks
     cdef Py_ssize_t live, capacity
     cdef dict slots  # track id to its place in `tracks`
@@ -107,13 +107,16 @@ cdef class Filter:
         return np.empty(rows, np.int64), np.empty((rows, 5 + BINS // 2))
 
     def update(self, double t, const int64_t[::1] track_ids, const double[:, ::1] velocity,
-               const float[:, ::1] log_like, const int32_t[:, ::1] leaves, const uint8_t[::1] visible):
-        """One frame of distinct tracks. Returns ids, and rows of t, yaw, confidence, interval and
+               const float[:, ::1] log_like, const int32_t[:, ::1] leaves, const uint8_t[::1] visible,
+               const float[:, ::1] more):
+        """One frame of distinct tracks. `more` is None, or a second image factor.
+
+        Returns ids, and rows of t, yaw, confidence, interval and
         origin that end with the posterior, as 32 floats of single precision."""
         cdef Track* track
         cdef Py_ssize_t i, row, tree, n = 0
         cdef int changed
-        cdef bint room = True
+        cdef bint room = True, has_more = more is not None
         cdef double due = t - self.lag_s
         for row in range(track_ids.shape[0]):
             self._find(track_ids[row]).row = row
@@ -137,7 +140,8 @@ cdef class Filter:
                     track.seen = visible[row]
                     memcpy(track.leaves, &leaves[row, 0], self.m.trees * sizeof(int32_t))
                     room &= push(&self.m, &track.chain, t, &velocity[row, 0],
-                                  &log_like[row, 0] if visible[row] else NULL, changed)
+                                  &log_like[row, 0] if visible[row] else NULL,
+                                  &more[row, 0] if has_more else NULL, changed)
                 n = self._release(track, due + TICK_S, n, ids, values)
         for i in range(self.live - 1, -1, -1):
             if not self.tracks[i].chain.started:

@@ -4,11 +4,14 @@ Rotation states are numbered 0 (still), 1 (turning positive) and 2 (turning nega
 """
 
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
 
 from scenegaze.base.errors import require, require_array
+from scenegaze.base.packing import unpack
 from scenegaze.coarse import _chain
 from scenegaze.geometry.angles import BINS
 
@@ -85,6 +88,18 @@ class ChainModel:
         require_array("evidence_s", self.evidence_s, np.float32, (2,))
         require((self.evidence_s >= 1e-3).all(), "'evidence_s' is out of range")
         _require_chances("blur", self.blur, (2, BINS), 1)
+
+
+def neutral_chain(motion: Motion, trees: int, evidence_s: tuple[float, float]) -> ChainModel:
+    """A chain whose image change factor says nothing yet, and that does not blur."""
+    tables = [0.1], np.ones((1, trees + 1)), evidence_s, np.eye(BINS)[[0, 0]]
+    return ChainModel(motion, *(np.array(table, np.float32) for table in tables))
+
+
+@cache
+def shipped_motion() -> Motion:
+    """Of the shipped priors, for running with no bundle. tools/shipped_motion.py writes it."""
+    return unpack((files("scenegaze.coarse") / "motion.msgpack").read_bytes(), Motion)
 
 
 class Smoothed(NamedTuple):

@@ -30,6 +30,7 @@ class OnnxConfig(Struct, frozen=True):
 
 class RecordConfig(Struct, frozen=True):
     enabled: bool = False
+    frames: bool = False
     max_mb: Megabytes = 1000.0
     keep_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
 

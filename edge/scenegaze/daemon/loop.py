@@ -182,7 +182,7 @@ class Loop:
         self.pipeline.camera_state.require_fit(loaded)
         self.publisher.sinks.configure(new)
         reopens = wanted != self._opened_with
-        records_anew = new.differs(old, "record", "camera")
+        records_anew = new.differs(old, "record", "camera", "mask")
         records_anew |= last.detector.name != loaded.detector.name
         if records_anew or reopens:
             self._take(self.pipeline.flush())  # these frames were taken and cut the old way

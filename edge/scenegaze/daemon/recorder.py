@@ -90,7 +90,7 @@ class BoardRecorder:
             shutil.disk_usage(self._folder).free > _SPARE_BYTES,
             f"the disk of {self._folder} is nearly full; make room",
         )
-        used = sum(path.stat().st_size for path in recording.recording_files(self._folder))
+        used = sum(path.stat().st_size for path in recording.all_files(self._folder))
         room = config.record.max_mb * 1e6 - used
         if self._recorder is None:
             if self.state != "on" and room < config.record.max_mb * 1e6 / 20:
@@ -106,7 +106,7 @@ class BoardRecorder:
         """Dates that a step of the clock has made wrong are mended first."""
         now, skew = time.time(), time.time() - time.monotonic()
         step, self._skew = skew - self._skew, skew
-        files = recording.recording_files(self._folder) if self._folder.is_dir() else []
+        files = recording.all_files(self._folder) if self._folder.is_dir() else []
         self._ours &= set(files)
         keep_days = self._config.record.keep_days
         for path in files:
@@ -120,7 +120,8 @@ class BoardRecorder:
             elif now - status.st_mtime > keep_days * _DAY_S:
                 if self._recorder and path in self._recorder.paths:
                     self._recorder.close()
-                if path == files[-1] and path.stem.isdecimal():  # so that no number is used twice
+                is_last = path == [other for other in files if other.suffix == path.suffix][-1]
+                if is_last and path.stem.isdecimal():  # so that no number is used twice
                     path.with_stem(f"{int(path.stem) + 1:06d}").touch(0o640)
                 path.unlink()
                 log.info("deleted %s, which was over %g days old", path, keep_days)

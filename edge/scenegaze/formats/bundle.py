@@ -13,13 +13,31 @@ from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.base.packing import pack
 from scenegaze.coarse.chain import ChainModel
 from scenegaze.coarse.forest import Forest
+from scenegaze.coarse.head_network import HeadNetwork
 from scenegaze.fine.model import FINE_FORMAT, FineModel
 from scenegaze.geometry.calibration import Calibration
 from scenegaze.view.fingerprint import View
+from scenegaze.vision.finder import Finder
 from scenegaze.vision.heads import Method
 
 FORMAT = "scenegaze-bundle"
-VERSION = 2
+VERSION = 3
+_LATER_FIELDS = "fine", "finder", "head_network", "labels", "site"  # than version 1
+
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Size = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a site is judged by: facts about the footage that was learned from."""
+
+    fps: Size
+    minutes: Size  # of footage with people in it
+    head_px: Size | None  # the median height; archives do not tell
+    cone_deg: Size  # the median `interval_deg` of held-out people, as if they stood
+    coverage: Share  # of the eight directions, those that enough people showed
 
 
 @dataclass(frozen=True)
@@ -37,6 +55,7 @@ class Training:
     held_out_deg: float | None = None
     constant_deg: float | None = None
     labels: tuple[str, ...] = ()  # the keys of the users' answers that taught it
+    site: Site | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +71,8 @@ class Bundle:
     view: View | None = None
     calibration: Calibration | None = None
     fine: FineModel | None = None
+    finder: Finder | None = None
+    head_network: HeadNetwork | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -62,11 +83,14 @@ class Bundle:
     @property
     def version(self) -> int:
         """The oldest that holds all of it, so that a board on an older release can read it."""
-        return VERSION if self.fine else 1
+        training = self.training
+        newest = self.finder, self.head_network, training.labels, training.site
+        if any(newest) or (self.fine and self.fine.version > 1):
+            return VERSION
+        return 2 if self.fine else 1
 
     def _body(self) -> bytes:
-        names = [field.name for field in fields(self) if field.name != "fine" or self.fine]
-        return pack({name: getattr(self, name) for name in names})
+        return pack(_set_fields(self) | {"training": _set_fields(self.training)})
 
     @property
     def id(self) -> str:
@@ -85,6 +109,12 @@ class Bundle:
             f"{path} holds only a fine model; put it into a scene's bundle with "
             f"`scenegaze fine attach {path} SCENE.gaze`"
         )
+
+
+def _set_fields(value: Bundle | Training) -> dict[str, object]:
+    """Without the later fields that are empty, so that an older bundle keeps its bytes and id."""
+    items = ((field.name, getattr(value, field.name)) for field in fields(value))
+    return {name: item for name, item in items if item or name not in _LATER_FIELDS}
 
 
 def load_model(path: Path) -> Bundle | FineModel:

@@ -28,7 +28,9 @@ def _view(view: View) -> dict[str, Any]:
 
 def _fine(model: FineModel) -> dict[str, Any]:
     words = {kind: len(book.statistics) for kind, book in zip(KINDS, model.codebooks, strict=True)}
-    return {"id": model.id, "training": model.origin, "words": words, "cues": model.cues_used()}
+    facts = {"id": model.id, "version": model.version, "training": model.origin}
+    pitch_deg = model.pitch.held_out_deg if model.pitch else None
+    return facts | {"words": words, "cues": model.cues_used(), "pitch_held_out_deg": pitch_deg}
 
 
 def _bundle(path: Path) -> dict[str, Any]:
@@ -47,6 +49,8 @@ def _bundle(path: Path) -> dict[str, Any]:
         "view": model.view and _view(model.view),
         "calibration": model.calibration,
         "fine": model.fine and _fine(model.fine),
+        "finder": model.finder and {"size": model.finder.size, "weights": model.finder.net.weights},
+        "head_network": model.head_network and {"weights": model.head_network.net.weights},
     }
 
 

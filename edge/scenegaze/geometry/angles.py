@@ -32,3 +32,9 @@ def speed_mps(velocity: np.ndarray) -> np.ndarray:
 
 def is_walking(velocity: np.ndarray) -> np.ndarray:
     return speed_mps(velocity) > WALKING_MPS
+
+
+def wrapped_normal(offset_deg: np.ndarray, sd_deg: ArrayLike, floor: ArrayLike) -> np.ndarray:
+    """Probabilities of the 32 offsets on the last axis: a bell, and a share `floor` of chance."""
+    bell = np.exp(-0.5 * (wrap_deg(offset_deg) / sd_deg) ** 2)
+    return (1 - np.asarray(floor)) * bell / bell.sum(-1, keepdims=True) + np.divide(floor, BINS)

@@ -4,6 +4,8 @@ import numpy as np
 
 NO_BOXES = np.empty((0, 4))
 _EDGE_PX = 3  # detectors end a cut-off box about this close to the frame's edge
+_SQUAT = 2.0  # a whole person's box is about 2.9 widths tall
+_EDGE = 0.06  # of its height: the box of someone who fills the picture can stop short of the edge
 
 
 def corners(box: np.ndarray) -> np.ndarray:
@@ -48,3 +50,9 @@ def cut_off(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """(N, 4) whether each box reaches the frame's left, top, right and bottom edge."""
     slack = _EDGE_PX + 0.01 * box[:, 3:]
     return np.concatenate([box[:, :2] < slack, box[:, :2] + box[:, 2:] > size - slack], 1)
+
+
+def legs_cut_off(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """(N,) whether the picture's lower edge cuts each person off at the hips or higher."""
+    _, top, width, height = box.T
+    return (top + (1 + _EDGE) * height > size[1]) & (height < _SQUAT * width)

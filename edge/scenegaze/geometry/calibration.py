@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scenegaze.base.errors import require
-from scenegaze.geometry.boxes import cut_off
+from scenegaze.geometry.boxes import centres, cut_off
 from scenegaze.geometry.camera import LIMITS, STATURE_M, SUPPORTED, Camera
 from scenegaze.geometry.camera_fit import STARTS, TYPICAL, CameraFit
 
@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 MAX_SAMPLES = 1500
 _SAMPLES_TO_DOUBT = 60
 _WALK_S = 2.5  # over less time, a box's jitter passes for speed and shortens the focal length
+# Of the median pace. Shoppers dawdle across a corridor and stride along it, which would pass for a
+# wider lens.
+_DAWDLING = 0.4
 _SIZE_SD, _SPEED_SD = 0.06, 0.2  # as fractions
 # One person's samples share their stature and pace, so a track counts as one sample, and one more
 # for each few seconds, up to a limit.
@@ -72,11 +75,14 @@ class Calibration:
 
 
 def _walks(samples: Samples) -> tuple[Samples, Samples]:
-    """The starts and ends of up to MAX_SAMPLES stretches of about _WALK_S."""
+    """The starts and ends of up to MAX_SAMPLES stretches of real walking, about _WALK_S long."""
     samples = samples.take(np.lexsort((samples.t, samples.track)))
     key = samples.track + 1j * samples.t  # complex numbers sort by real part, then imaginary
     end = np.searchsorted(key, key + 1j * _WALK_S, "right") - 1
     start = np.flatnonzero(samples.t[end] - samples.t > _WALK_S / 3)
+    moved = centres(samples.box[end[start]]) - centres(samples.box[start])
+    pace = np.hypot(*moved.T) / samples.box[start, 3] / (samples.t[end] - samples.t)[start]
+    start = start[pace >= _DAWDLING * (np.median(pace) if len(pace) else 0)]
     start = start[np.linspace(0, len(start) - 1, min(len(start), MAX_SAMPLES)).astype(int)]
     return samples.take(start), samples.take(end[start])
 

@@ -141,9 +141,11 @@ class Camera:
         return 1 / np.maximum(np.where(headonly, upper, whole), 1 / _FAR_M)
 
     def ground(self, box: np.ndarray, rate: np.ndarray, size: tuple[int, int]) -> Ground:
-        """`rate` is how fast each of a box's four numbers changes, in pixels a second."""
+        """`rate` is how fast each of a box's four numbers changes, in pixels a second. Where it is
+        NaN, so is the velocity."""
         left, top, right, bottom = cut_off(box, size).T
-        step = rate * _HALF_STEP_S
+        unknown = np.isnan(rate[:, :1])
+        step = np.where(unknown, 0, rate * _HALF_STEP_S)
         # A side that the frame cuts stays put, so only the other side shows how the person moves.
         step[left, 0] += step[left, 2]
         step[left | right, 2] = 0
@@ -158,7 +160,9 @@ class Camera:
         out = np.empty((2, len(box), 2))
         out[0, :, 0], out[0, :, 1] = (last - first) * distance, far - near
         out[1, :, 0], out[1, :, 1] = distance * np.sin(bearing), distance * np.cos(bearing)
-        return Ground(out[0] / (2 * _HALF_STEP_S), np.degrees(bearing), out[1])
+        return Ground(
+            np.where(unknown, np.nan, out[0] / (2 * _HALF_STEP_S)), np.degrees(bearing), out[1]
+        )
 
 
 def check_limit(name: str, value: float) -> None:

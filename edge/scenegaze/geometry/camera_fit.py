@@ -12,7 +12,7 @@ TYPICAL = Camera(height_m=3.5, tilt_deg=20, hfov_deg=60)
 STARTS = Camera(2, 5, 45), Camera(7, 20, 45), Camera(3.5, 45, 90)
 # The unknowns are the camera's values, in the order of LIMITS, and the crowd's walking speed.
 _IS_LOG = np.array([True, False, True, False, False, True])
-_PRIOR_SD = np.array([0.8, 25, 0.45, 3, 0.08, 0.15])
+_PRIOR_SD = np.array([0.8, 25, 0.45, 3, 0.08, 0.3])  # the speed's allows for a wrong frame rate
 _WALKING_MPS = 1.2
 
 
@@ -20,7 +20,7 @@ def _unknowns(values: tuple[float, ...]) -> np.ndarray:
     return np.where(_IS_LOG, np.log(np.abs(values) + 1e-12), values)
 
 
-_LOW, _HIGH = (_unknowns(ends) for ends in zip(*LIMITS.values(), (0.5, 2.0), strict=True))
+_LOW, _HIGH = (_unknowns(ends) for ends in zip(*LIMITS.values(), (0.4, 3.5), strict=True))
 _PRIOR = _unknowns((*astuple(TYPICAL), _WALKING_MPS))
 
 

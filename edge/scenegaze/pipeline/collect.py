@@ -14,15 +14,20 @@ from scenegaze.base.packing import pack
 from scenegaze.config.schema import Config
 from scenegaze.fine.near_faces import NearFaces
 from scenegaze.formats import recording
+from scenegaze.pipeline.frame_sample import FrameSample
 from scenegaze.pipeline.tracked_frame import TrackedFrame
 from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
 from scenegaze.view.fingerprint import GRID, View
+from scenegaze.view.orientation import OrientationCheck, advice
+from scenegaze.vision.crop import PATCH_SHAPE
 from scenegaze.vision.detect.choice import open_detector
+from scenegaze.vision.detect.scene import with_finder
 from scenegaze.vision.downloads import model_folder
+from scenegaze.vision.finder import Finder
 from scenegaze.vision.heads import Method
 
 _CHUNK_S = 2.0  # of footage, or of waiting for it: what a kill can lose
-_AHEAD_S = 0.5  # nobody waits for a recording, so its velocities are centred
+_AHEAD_S, _MOST_AHEAD_S = 0.5, 2.0  # nobody waits for a recording, so its velocities are centred
 _ROW_S = 0.095  # faster cameras are thinned to about 10 rows a second
 # From this age of a track, its patches are this far apart: a cashier is in view all day.
 _THINNING_S = ((300.0, 2.0), (30.0, 0.5), (0.0, 0.0))
@@ -63,13 +68,18 @@ class Recorder:
     room: the bytes that it may still write. paths: its latest file, once it has one.
     """
 
-    def __init__(self, folder: Path, config: Config, detector: str, group: bool = False) -> None:
+    def __init__(
+        self, folder: Path, config: Config, detector: str, group: bool = False, footage: str = ""
+    ) -> None:
         self.tally, self.room = Tally(), math.inf
         self.paths: list[Path] = []
         self._folder, self._camera, self._name = folder, config.camera, config.camera_name
         self._method, self._group = Method(detector), group
         self._writer: recording.Writer | None = None
-        self._thinner = _Thinner()
+        self._thinner, self._footage = _Thinner(), footage
+        self._frames: FrameSample | None = None
+        if config.record.frames:
+            self._frames = FrameSample(folder, config.record.max_mb, config.mask, group)
         self._rows: list[tuple] = []
         self._patches: list[np.ndarray] = []
         self._fingerprint = np.zeros((*GRID, 2), np.int8)
@@ -84,6 +94,8 @@ class Recorder:
             self._given = self._camera.given(seen.size)
         if seen.sample and seen.sample.fingerprint is not None:
             self._fingerprint = seen.sample.fingerprint
+        if self._frames and seen.picture is not None and seen.found.any() and self.room > 0:
+            self.room -= self._frames.add(seen.t, seen.picture, self._header())
         if seen.t - self._row_t >= _ROW_S:
             self._row_t = seen.t
             for i in np.flatnonzero(seen.found & ~np.isnan(seen.rate[:, 0])):
@@ -94,10 +106,14 @@ class Recorder:
                 )
                 if keep:
                     self._patches.append(seen.crops[i])
-                if len(self._rows) == recording.MAX_ROWS:
+                if len(self._rows) == recording.MAX_PATCHES:
                     self._flush()
         if self._rows and seen.t - self._rows[0][1] >= _CHUNK_S:
             self._flush()
+
+    def _header(self) -> recording.Header:
+        view = View(self._name, self._size, self._fingerprint, self._grey or UNSET)
+        return recording.Header(view, self._method, self._given, time.time(), footage=self._footage)
 
     def _flush(self) -> None:
         rows, patches, self._rows, self._patches = self._rows, self._patches, [], []
@@ -114,9 +130,7 @@ class Recorder:
                 "the cap, or set keep_days"
             )
         if self._writer is None:
-            view = View(self._name, self._size, self._fingerprint, self._grey or UNSET)
-            header = recording.Header(view, self._method, self._given, time.time())
-            self._writer = recording.Writer(self._folder, header, self._group)
+            self._writer = recording.Writer(self._folder, self._header(), self._group)
             self.paths = [self._writer.path]
         self._writer.append(chunk)
         self._flushed_at = time.monotonic()
@@ -131,6 +145,8 @@ class Recorder:
         """Ends the file. Further frames start another."""
         if self._rows:
             self._flush()
+        if self._frames:
+            self._frames.close()
         if self._writer:
             self._writer.close()
             self._writer = None
@@ -150,25 +166,48 @@ def earlier_method(folder: Path, config: Config) -> Method | None:
 
 
 def collect(
-    frames: Iterable[tuple[float, np.ndarray] | None], folder: Path, config: Config
+    frames: Iterable[tuple[float, np.ndarray] | None],
+    folder: Path,
+    config: Config,
+    footage: str = "",
+    finder: Finder | None = None,
 ) -> Tally:
-    """Adds to the recording in `folder`, unless nobody is seen. None is a wait for a frame."""
-    detector = open_detector(config, earlier_method(folder, config), str(folder))
-    recorder = Recorder(folder, config, detector.name)
-    faces = NearFaces()
+    """Adds to the recording in `folder`, unless nobody is seen. None is a wait for a frame.
+    `footage` is the id of stored frames."""
+    general = open_detector(config, earlier_method(folder, config), str(folder))
+    recorder, faces = Recorder(folder, config, general.name, footage=footage), NearFaces()
     faces.use(config.fine, None, model_folder(config.model_dir))
-    settings = TrackingSettings(detector, _AHEAD_S, recording.PATCH_SIDE, config.mask)
+    detector = with_finder(general, finder, config.threads) or general
+    settings = TrackingSettings(
+        detector,
+        _AHEAD_S,
+        PATCH_SHAPE,
+        config.mask,
+        _MOST_AHEAD_S,
+        sample_pictures=config.record.frames,
+    )
     tracking = TrackingStage(settings, faces)
+    orientation: dict[tuple[int, int], OrientationCheck] = {}  # by the frames' size
     recording.make_folder(folder)
+
+    def record(seen: TrackedFrame) -> None:
+        if seen.sample and not config.camera.upright:
+            if seen.size not in orientation:
+                orientation[seen.size] = OrientationCheck(general)
+            (check := orientation[seen.size]).update(seen.sample)
+            if check.is_turned:
+                raise ScenegazeError(advice(check.turns, config.picture))
+        recorder.add(seen)
+        faces.finish(seen.t)
+
     try:
         for frame in frames:
             for seen in tracking.push(*frame) if frame else ():
-                recorder.add(seen)
-                faces.finish(seen.t)
+                record(seen)
             if not frame:
                 recorder.flush_if_due()
         for seen in tracking.flush():
-            recorder.add(seen)
+            record(seen)
     finally:
         recorder.close()
     return recorder.tally

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,16 @@ from numpy.typing import ArrayLike
 
 from scenegaze.base.errors import ScenegazeError, require, require_array
 from scenegaze.coarse._filter import Filter
+from scenegaze.coarse.chain import ChainModel, neutral_chain, shipped_motion
+from scenegaze.coarse.head_network import HeadNetworkRunner
 from scenegaze.config.schema import DEFAULT_LAG_S
 from scenegaze.formats.bundle import Bundle
+from scenegaze.geometry.angles import BIN_CENTRES_DEG, BINS, wrapped_normal
 from scenegaze.vision.crop import HEAD_SHAPE
+
+# For people who stand and who walk: the deviation of errors that more keypoints would only repeat,
+# and the share that are wholly wrong.
+_UNTRAINED_BLUR = np.array([[15, 0.05], [5, 0.02]])
 
 
 class Estimate(NamedTuple):
@@ -51,6 +58,52 @@ def _estimates(track: np.ndarray, values: np.ndarray) -> Estimates:
     return Estimates(track, t, yaw_deg, confidence, interval_deg, origin_deg, posterior)
 
 
+class HeadFilter:
+    """The image factors and the filter, for checked arrays. With no bundle, it has only the
+    walkers' habit and whatever evidence it is given."""
+
+    def __init__(self, bundle: Bundle | None, lag_s: float) -> None:
+        self.chain = bundle.chain if bundle else _untrained_chain()
+        self._forest = bundle.forest if bundle else None
+        network = bundle.head_network if bundle else None
+        self._network = HeadNetworkRunner(network) if network else None
+        self._evidence_s = float(self.chain.evidence_s[0])
+        self._filter = Filter(self.chain, lag_s)
+
+    def set_lag(self, lag_s: float) -> None:
+        self._filter.lag_s = lag_s
+
+    def update(
+        self,
+        t: float,
+        ids: np.ndarray,
+        heads: np.ndarray,
+        velocity: np.ndarray,
+        visible: np.ndarray,
+        evidence: np.ndarray | None = None,
+    ) -> Estimates:
+        if self._forest:
+            log_like, leaves = self._forest.classify(heads)
+        else:
+            log_like, leaves = (
+                np.zeros((len(ids), BINS), np.float32),
+                np.zeros((len(ids), 1), np.int32),
+            )
+        if self._network:
+            evidence = self._network.evidence(t, heads, visible, self._evidence_s)
+        return _estimates(
+            *self._filter.update(t, ids, velocity, log_like, leaves, visible, evidence)
+        )
+
+    def end(self, ids: list[int] | None = None) -> Estimates:
+        return _estimates(*self._filter.end(ids))
+
+
+def _untrained_chain() -> ChainModel:
+    blur = wrapped_normal(BIN_CENTRES_DEG, *_UNTRAINED_BLUR.T[..., None]).astype(np.float32)
+    return replace(neutral_chain(shipped_motion(), 1, (1, 1)), blur=blur)
+
+
 class GazeEstimator:
     """Follows any number of tracks. Use one estimator from one thread at a time.
 
@@ -59,9 +112,12 @@ class GazeEstimator:
     """
 
     def __init__(self, bundle: Bundle, lag_s: float = DEFAULT_LAG_S) -> None:
+        require(
+            isinstance(bundle, Bundle),
+            "GazeEstimator needs a bundle; open one with Bundle.load(path), or use scenegaze.Gaze",
+        )
         require(lag_s >= 0, f"lag_s is {lag_s}, but must be 0 or more seconds")
-        self._forest = bundle.forest
-        self._filter = Filter(bundle.chain, lag_s)
+        self._filter = HeadFilter(bundle, lag_s)
         self._t = -math.inf
 
     def update(
@@ -99,10 +155,9 @@ class GazeEstimator:
         require_array("visible", shown, np.bool_, (count,))
         self._t = t
         ids = np.ascontiguousarray(ids, np.int64)
-        log_like, leaves = self._forest.classify(crops)
-        return _estimates(*self._filter.update(t, ids, velocity, log_like, leaves, shown))
+        return self._filter.update(t, ids, crops, velocity, shown)
 
     def flush(self, track_ids: ArrayLike | None = None) -> Estimates:
         """Ends these tracks, or all of them, and returns their pending estimates."""
         ids = None if track_ids is None else np.ravel(track_ids).tolist()
-        return _estimates(*self._filter.end(ids))
+        return self._filter.end(ids)

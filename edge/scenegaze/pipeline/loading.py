@@ -11,8 +11,11 @@ from scenegaze.fine.model import FineModel
 from scenegaze.formats.bundle import Bundle, load_model
 from scenegaze.view.bundle_match import CameraFacts, require_match
 from scenegaze.vision.detect.choice import open_detector
+from scenegaze.vision.detect.scene import CheckedFinder, with_finder
 from scenegaze.vision.detector import Detector
+from scenegaze.vision.downloads import MOVENET, YOLOX_NANO, model_folder
 from scenegaze.vision.heads import Method
+from scenegaze.vision.keypoints import KeypointModel
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +25,8 @@ DETECTOR_KEYS = "detector", "onnx", "model_dir", "threads", "keypoints"  # a cha
 @dataclass(frozen=True, eq=False)
 class LoadedModels:
     """`problem` is why the bundle that should be running is not. `fine` is the user's own fine
-    model, from the bundle or given in its place."""
+    model, from the bundle or given in its place. `detector` is the general one, which `finder`
+    replaces if the bundle has one for this view."""
 
     config: Config
     path: Path | None
@@ -31,6 +35,8 @@ class LoadedModels:
     detector: Detector
     problem: str = ""
     fine: FineModel | None = None
+    keypoints: KeypointModel | None = None
+    finder: CheckedFinder | None = None
 
 
 def load_models(
@@ -71,12 +77,28 @@ def _load(
     if bundle and not new_view:
         require_match(bundle.view, CameraFacts(config.camera.name), path)
     method = bundle.method if bundle else None
-    if (
-        last
-        and not config.differs(last.config, *DETECTOR_KEYS)
-        and method in (None, Method(last.detector.name))
-    ):
+    if last and config.differs(last.config, *DETECTOR_KEYS):
+        last = None
+    if last and method in (None, Method(last.detector.name)):
         detector = last.detector
     else:
         detector = open_detector(config, method, str(path))
-    return LoadedModels(config, path, bundle, model.id if model else None, detector, problem, fine)
+    bundle_id, keypoints, finder = model.id if model else None, None, None
+    if not (bundle and bundle.head_network):
+        keypoints = (last and last.keypoints) or _open_keypoints(config)
+    if last and last.finder and last.bundle_id == bundle_id:
+        finder = last.finder
+    elif bundle and not new_view:
+        finder = with_finder(detector, bundle.finder, config.threads)
+    return LoadedModels(config, path, bundle, bundle_id, detector, problem, fine, keypoints, finder)
+
+
+def _open_keypoints(config: Config) -> KeypointModel | None:
+    folder = model_folder(config.model_dir)
+    if not config.keypoints.calls_per_s:
+        return None
+    if config.keypoints.model or (folder / MOVENET.name).exists():
+        return KeypointModel(config.keypoints, folder)
+    if (folder / YOLOX_NANO.name).exists():  # otherwise the detector has said so
+        log.warning("%s has no keypoint model; run `scenegaze models fetch`", folder)
+    return None

@@ -10,8 +10,6 @@ from scenegaze.formats.bundle import Bundle
 from scenegaze.geometry.camera import Camera
 
 _HEAD_M, _FACE_M = 0.23, 0.19  # an adult's heights: chin to crown, and of a face detector's box
-_SQUAT = 2.0  # a whole person's box is about 2.9 widths tall
-_EDGE = 0.06  # of its height: the box of someone who fills the picture can stop short of the edge
 _OVERHEAD_M = 2.5  # from this height, a head's place in the picture tells how far away it is
 _FITTED_SAMPLES = 60  # of whole people; with fewer, a calibration is mostly its prior
 
@@ -21,12 +19,6 @@ def is_overhead(camera: Camera, given: CameraConfig, bundle: Bundle | None) -> b
     fit = bundle.calibration if bundle else None
     fitted = fit and fit.camera == camera and fit.samples >= _FITTED_SAMPLES
     return bool(fitted or given.height_m or given.floor_m) and camera.height_m >= _OVERHEAD_M
-
-
-def legs_cut_off(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """(N,) whether the picture's lower edge cuts each person off at the hips or higher."""
-    _, top, width, height = box.T
-    return (top + (1 + _EDGE) * height > size[1]) & (height < _SQUAT * width)
 
 
 def head_distances_m(

@@ -6,28 +6,37 @@ from time import perf_counter
 
 import numpy as np
 
-from scenegaze.fine.near_faces import NearFaces
-from scenegaze.formats.recording import PATCH_SIDE
+from scenegaze.fine.near_faces import NearFaces, least_face_px
 from scenegaze.pipeline.camera_state import CameraState
-from scenegaze.pipeline.estimator import Estimates, GazeEstimator
+from scenegaze.pipeline.estimator import Estimates, HeadFilter
 from scenegaze.pipeline.frame_result import FrameResult
-from scenegaze.pipeline.fusion import Direction
+from scenegaze.pipeline.keypoint_help import KeypointHelp
 from scenegaze.pipeline.loading import LoadedModels
-from scenegaze.pipeline.pending_frame import PendingFrame
+from scenegaze.pipeline.pending_frame import PendingFrame, Setup
 from scenegaze.pipeline.tracked_frame import TrackedFrame
-from scenegaze.pipeline.tracking_stage import TrackingSettings, TrackingStage
-from scenegaze.vision.crop import CROP_SIDE
+from scenegaze.pipeline.tracking_stage import GivenPeople, TrackingSettings, TrackingStage
+from scenegaze.vision.crop import HEAD_SHAPE, PATCH_SHAPE
 from scenegaze.vision.downloads import model_folder
 
 _MAX_AHEAD_S = 0.5
 
 
-def _tracking_settings(loaded: LoadedModels) -> TrackingSettings:
-    config = loaded.config
-    # The lag is shared between looking ahead for velocity and looking ahead for gaze.
-    ahead_s = min(config.lag_s / 2, _MAX_AHEAD_S)
-    crop_side = PATCH_SIDE if config.record.enabled else CROP_SIDE
-    return TrackingSettings(loaded.detector, ahead_s, crop_side, config.mask)
+def _tracking_settings(loaded: LoadedModels, live: bool) -> TrackingSettings:
+    config, keypoints = loaded.config, None
+    if loaded.keypoints:
+        keypoints = KeypointHelp(
+            loaded.keypoints, config.keypoints.calls_per_s, config.target, live
+        )
+    return TrackingSettings(
+        loaded.finder or loaded.detector,
+        # The lag is shared between looking ahead for velocity and looking ahead for gaze.
+        ahead_s=min(config.lag_s / 2, _MAX_AHEAD_S),
+        most_ahead_s=config.lag_s,
+        crop_shape=PATCH_SHAPE if config.record.enabled else HEAD_SHAPE,
+        masks=config.mask,
+        keypoints=keypoints,
+        sample_pictures=config.record.enabled and config.record.frames,
+    )
 
 
 class Pipeline:
@@ -35,31 +44,39 @@ class Pipeline:
 
     def __init__(self, loaded: LoadedModels, *, live: bool = False, new_view: bool = False) -> None:
         self.camera_state = CameraState(loaded, live, new_view)
-        self._faces = NearFaces(timed=live)
-        self._tracking = TrackingStage(_tracking_settings(loaded), self._faces)
+        self._live, self._faces = live, NearFaces(timed=live)
+        self._tracking = TrackingStage(TrackingSettings(loaded.detector), self._faces)
         self.stage_s = self._tracking.stage_s
         self._pending: deque[PendingFrame] = deque()
         self._use(loaded)
 
     def swap(self, loaded: LoadedModels) -> list[FrameResult]:
         """Changes the config or the bundle between two frames. The tracks carry on."""
-        if self._estimator:
-            self._settle(self._estimator.flush())
+        self._settle(self._filter.end())
         self.camera_state.use(loaded)
         self._use(loaded)
         return self._finished()
 
     def _use(self, loaded: LoadedModels) -> None:
-        self.loaded, config, bundle = loaded, loaded.config, loaded.bundle
-        self._tracking.configure(settings := _tracking_settings(loaded))
-        self._estimator: GazeEstimator | None = (
-            GazeEstimator(bundle, config.lag_s - settings.ahead_s) if bundle else None
+        self.loaded, config = loaded, loaded.config
+        self._settings = _tracking_settings(loaded, self._live)
+        self._tracking.configure(self._settings)
+        self._filter: HeadFilter = HeadFilter(loaded.bundle, config.lag_s)
+        folder, has_screen = model_folder(config.model_dir), any(t.at_camera for t in config.target)
+        self._faces.use(config.fine, loaded.fine, folder, eager=has_screen)
+        self._setup = Setup(
+            loaded, self._filter.chain.motion, least_face_px(config.fine, folder), has_screen
         )
-        self._faces.use(config.fine, loaded.fine, model_folder(config.model_dir))
 
-    def push(self, t: float, frame: np.ndarray, keep_picture: bool = False) -> list[FrameResult]:
+    def push(
+        self,
+        t: float,
+        frame: np.ndarray,
+        keep_picture: bool = False,
+        given: GivenPeople | None = None,
+    ) -> list[FrameResult]:
         """Takes a frame, and returns those whose directions are now final, in order."""
-        tracked_frames = self._tracking.push(t, frame, keep_picture)
+        tracked_frames = self._tracking.push(t, frame, keep_picture, given)
         started = perf_counter()
         for tracked in tracked_frames:
             self._take(tracked)
@@ -70,8 +87,7 @@ class Pipeline:
         """The frames that are still waiting for later ones. More may be given afterwards."""
         for tracked in self._tracking.flush():
             self._take(tracked)
-        if self._estimator:
-            self._settle(self._estimator.flush())
+        self._settle(self._filter.end())
         return self._finished()
 
     def run(self, frames: Iterable[tuple[float, np.ndarray]]) -> Iterator[FrameResult]:
@@ -81,22 +97,31 @@ class Pipeline:
 
     def _take(self, tracked: TrackedFrame) -> None:
         status = self.camera_state.update(tracked)
-        judged = status.steady and status.condition == "ok" and self._estimator is not None
-        self._pending.append(pending := PendingFrame(tracked, status, judged, self.loaded))
-        if self._estimator:
-            rows = np.s_[: len(tracked.id) if judged else 0]
-            heads = tracked.id, tracked.heads, pending.velocity, tracked.visible
-            self._settle(self._estimator.update(tracked.t, *(column[rows] for column in heads)))
+        loaded, waited_s = self.loaded, max(tracked.waited_s, self._settings.ahead_s)
+        judged = (
+            status.steady and status.condition == "ok" and bool(loaded.bundle or loaded.keypoints)
+        )
+        self._pending.append(pending := PendingFrame(tracked, status, judged, self._setup))
+        rows = np.s_[: len(tracked.id) if judged else 0]
+        heads = tracked.id[rows], tracked.heads[rows], pending.velocity[rows], tracked.visible[rows]
+        self._filter.set_lag(max(0, loaded.config.lag_s - waited_s))
+        self._settle(self._filter.update(tracked.t, *heads, tracked.evidence if judged else None))
 
     def _settle(self, estimates: Estimates) -> None:
-        by_time = {pending.t: pending for pending in self._pending}
-        posteriors = estimates.origin_deg.tolist(), estimates.posterior
-        for (track, t, *estimate), origin_deg, p in zip(estimates, *posteriors, strict=True):
-            by_time[t].settle(track, Direction(origin_deg, p, *estimate))
+        if len(estimates):
+            times = set(estimates.t.tolist())
+            for pending in self._pending:
+                if pending.t in times:
+                    pending.settle(
+                        estimates, estimates.t == pending.t if len(times) > 1 else np.s_[:]
+                    )
 
     def _finished(self) -> list[FrameResult]:
         done = []
         while self._pending and self._pending[0].is_settled:
             pending = self._pending.popleft()
             done.append(pending.finish(self._faces.finish(pending.t)))
+        if done and self._settings.keypoints:
+            people = done[-1].record.people
+            self._settings.keypoints.note({person.id: person.confidence or 0 for person in people})
         return done

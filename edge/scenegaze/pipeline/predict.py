@@ -3,6 +3,7 @@
 import numpy as np
 
 from scenegaze.coarse.chain import softmax, summarise
+from scenegaze.coarse.head_network import HeadNetworkRunner
 from scenegaze.config.schema import DEFAULT_LAG_S
 from scenegaze.formats.archive import Tracks
 from scenegaze.formats.bundle import Bundle
@@ -35,7 +36,10 @@ def predict_appearance(heads: np.ndarray, bundle: Bundle) -> np.ndarray:
     """As `predict`, from each crop alone: no walking direction and no other frames."""
     out = np.empty((len(heads), 3))
     blur = blur_matrix(bundle.chain.blur[0])
+    network = HeadNetworkRunner(bundle.head_network) if bundle.head_network else None
     for first in range(0, len(heads), _BATCH):
         log_like, _ = bundle.forest.classify(heads[first : first + _BATCH])
+        if network:
+            log_like += network.log_like(heads[first : first + _BATCH])
         out[first : first + _BATCH] = summarise(softmax(log_like) @ blur)
     return out

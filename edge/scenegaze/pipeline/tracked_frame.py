@@ -6,7 +6,7 @@ import numpy as np
 
 from scenegaze.geometry.calibration import Samples
 from scenegaze.view.lighting import ViewSample
-from scenegaze.vision.crop import CROP_SIDE
+from scenegaze.vision.crop import crops_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +27,15 @@ class TrackedFrame:
     grey: bool
     sample: ViewSample | None  # about once a second
     picture: np.ndarray | None  # if it was asked for
+    evidence: np.ndarray | None = None  # (N, 32) the keypoint model's log-likelihoods
+    asked: np.ndarray | None = None  # whether that model has seen each person of late
+    by_finder: bool = False  # whether the scene's finder found these people
+    waited_s: float = 0.0  # for later frames
 
     @property
     def heads(self) -> np.ndarray:
         """The part of each crop that the forest reads."""
-        margin = (self.crops.shape[1] - CROP_SIDE) // 2
-        return self.crops[:, margin : margin + CROP_SIDE, margin : margin + CROP_SIDE]
+        return crops_in(self.crops)
 
     def samples(self) -> Samples:
         """The boxes that were really detected and whose motion is known."""

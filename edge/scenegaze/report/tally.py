@@ -42,9 +42,6 @@ class Series:
     def due_s(self) -> float:
         return sum(span.seconds for span in self.due)
 
-    def total(self) -> dict[str, float]:
-        return self.figures._asdict()
-
     def add(self, hour: int, figures: Figures) -> None:
         self.hours[hour] = summed([self.hours[hour], figures]) if hour in self.hours else figures
 

@@ -4,14 +4,13 @@ A turn is the clockwise rotation, in degrees, that would put the picture right.
 """
 
 from collections import deque
-from typing import Protocol, runtime_checkable
 
 import cv2
 import numpy as np
 
 from scenegaze.config.source import PictureConfig
 from scenegaze.view.lighting import ViewSample
-from scenegaze.vision.detector import Detections
+from scenegaze.vision.detector import PeopleSearch
 
 Turns = tuple[int, ...]  # the right turn is one of these; none while there is too little to go on
 UPRIGHT: Turns = (0,)
@@ -34,11 +33,6 @@ _SIDEWAYS_RATIO = 4  # of wide silhouettes to tall ones
 _PERSPECTIVE, _STANDARD_ERRORS = 0.35, 3.4
 
 
-@runtime_checkable
-class PeopleFinder(Protocol):
-    def find_people(self, picture: np.ndarray) -> Detections: ...
-
-
 def advice(turns: Turns, picture: PictureConfig) -> str:
     """The setting that mends it, given the settings that the picture came through."""
     sign = -1 if picture.mirror else 1  # the mirror comes after the turn
@@ -57,7 +51,7 @@ def _turned(picture: np.ndarray, turn: int) -> np.ndarray:
 class _ByNetwork:
     """A person detector is surest of people who are upright, so it is shown all four turns."""
 
-    def __init__(self, finder: PeopleFinder) -> None:
+    def __init__(self, finder: PeopleSearch) -> None:
         self._finder, self._evidence = finder, np.zeros(4)
         self._beaten = np.zeros(4, bool)  # by the best; of those, only upright is tried again
         self._due_t, self._wait_s = -np.inf, 0.5
@@ -80,7 +74,7 @@ class _ByNetwork:
         return UPRIGHT if self._beaten[1:].all() else ()
 
     def _search(self, picture: np.ndarray, changed: np.ndarray, turn: int) -> float:
-        boxes, scores = self._finder.find_people(_turned(picture, turn))
+        boxes, scores, _ = self._finder.find_people(_turned(picture, turn))
         changed, evidence = _turned(changed, turn), 0.0
         for (x, y, w, h), score in zip(boxes.clip(0).astype(int), scores, strict=True):
             if np.count_nonzero(changed[y : y + h, x : x + w]) > _MOVING_SHARE * w * h:
@@ -149,7 +143,7 @@ class OrientationCheck:
 
     def __init__(self, detector: object) -> None:
         self._judge = (
-            _ByNetwork(detector) if isinstance(detector, PeopleFinder) else _BySilhouettes()
+            _ByNetwork(detector) if isinstance(detector, PeopleSearch) else _BySilhouettes()
         )
         self._last: np.ndarray | None = None
         self.turns: Turns = ()

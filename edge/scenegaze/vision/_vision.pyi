@@ -1,6 +1,5 @@
 import numpy as np
 
-SEARCH_SHIFTS: int
 TEMPLATE_SPAN: int
 
 def compare(
@@ -10,10 +9,15 @@ def compare(
     moving: np.ndarray,
     foreground: np.ndarray,
 ) -> None: ...
-def score_heads(
+def find_heads(
     frame: np.ndarray,
     background: np.ndarray,
     patches: np.ndarray,
     taps: np.ndarray,
-    out: np.ndarray,
+    stray_x: float,
+    stray_y: float,
+    jump: float,
+    worth: float,
+    offsets: np.ndarray,
 ) -> None: ...
+def peaks(maps: np.ndarray, least: float, out: np.ndarray) -> int: ...

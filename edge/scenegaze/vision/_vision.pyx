@@ -1,5 +1,6 @@
-"""Per-pixel work on frames: change from the background, and the search for a head's outline."""
+"""Per-pixel work on frames: change from the background, a head's outline, a finder's peaks."""
 
+from libc.math cimport rint
 from libc.stdint cimport int16_t, uint8_t, uint64_t
 from libc.stdlib cimport abs
 from libc.string cimport memset
@@ -11,7 +12,6 @@ cdef enum:
     GRID = 32  # cells across the patch: SHIFTS + SPAN
     CUES = 3  # foreground, upright edges, level edges
 
-SEARCH_SHIFTS = SHIFTS
 TEMPLATE_SPAN = SPAN
 
 
@@ -97,9 +97,12 @@ cdef inline int16_t _level(int16_t difference) noexcept nogil:
     return (difference if difference < 64 else 64) >> 2
 
 
-def score_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] background,
-                const double[:, ::1] patches, const int16_t[:, ::1] taps, int16_t[:, :, ::1] out):
-    """Matches a template at 16x16 places in each patch (centre x, centre y, pixels a cell).
+def find_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] background,
+               const double[:, ::1] patches, const int16_t[:, ::1] taps, double stray_x,
+               double stray_y, double jump, double worth, double[:, ::1] offsets):
+    """Matches a template at 16x16 places near each patch (centre x, centre y, pixels a cell), and
+    moves its `offsets`, in cells, to the best. A place gains `worth` for each point of its match,
+    and loses `stray` for each squared cell from the centre and `jump` from the offset before.
 
     A tap is (cue, row, column, weight). Cues run from 0 to 16: foreground, and the strength of
     upright and of level edges that the background, which may be smaller, does not have."""
@@ -108,13 +111,22 @@ def score_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] backgro
     cdef int16_t total[SHIFTS][SHIFTS]
     cdef const int16_t* source
     cdef Py_ssize_t head, tap
-    cdef int x, y
+    cdef double gain[SHIFTS][SHIFTS]
+    cdef double patch[3]
+    cdef double first[2]
+    cdef double u, v
+    cdef int x, y, k, best_x, best_y
     cdef int16_t weight
     with nogil:
         memset(cue, 0, sizeof(cue))
         for head in range(patches.shape[0]):
-            _sample(frame, &patches[head, 0], 1, now)
-            _sample(background, &patches[head, 0], background.shape[1] / <double>frame.shape[1], empty)
+            patch[2] = patches[head, 2]
+            for k in range(2):
+                first[k] = rint(offsets[head, k] * 0.7)
+                patch[k] = patches[head, k] + first[k] * patch[2]
+                first[k] -= SHIFTS // 2
+            _sample(frame, patch, 1, now)
+            _sample(background, patch, background.shape[1] / <double>frame.shape[1], empty)
             for x in range(GRID, GRID * (GRID - 1)):
                 cue[0][x] = _level(2 * _contrast(now, x, empty, x) - 16)
                 cue[1][x] = _level(_contrast(now, x - 1, now, x + 1)
@@ -129,4 +141,51 @@ def score_heads(const uint8_t[:, :, ::1] frame, const uint8_t[:, :, ::1] backgro
                         total[y][x] += weight * source[y * GRID + x]
             for y in range(SHIFTS):
                 for x in range(SHIFTS):
-                    out[head, y, x] = total[y][x]
+                    u, v = first[0] + x, first[1] + y
+                    gain[y][x] = worth * total[y][x] - stray_x * u * u - stray_y * v * v - jump * (
+                        (u - offsets[head, 0]) ** 2 + (v - offsets[head, 1]) ** 2)
+            best_x = best_y = 1
+            for y in range(1, SHIFTS - 1):
+                for x in range(1, SHIFTS - 1):
+                    if gain[y][x] > gain[best_y][best_x]:
+                        best_x, best_y = x, y
+            x, y = best_x, best_y
+            offsets[head, 0] = first[0] + x + _vertex(gain[y][x - 1], gain[y][x], gain[y][x + 1])
+            offsets[head, 1] = first[1] + y + _vertex(gain[y - 1][x], gain[y][x], gain[y + 1][x])
+
+
+cdef inline double _vertex(double low, double peak, double high) noexcept nogil:
+    """Where a parabola through three evenly spaced values peaks, from the middle one."""
+    return max(-1, min(1, 0.5 * (high - low) / (2 * peak - low - high + 1e-9)))
+
+
+cdef inline float _cell(const float[:, :, ::1] maps, int x, int y) noexcept nogil:
+    """The first four maps are the quarters of each of their cells. Edges repeat."""
+    x, y = max(0, min(x, 2 * maps.shape[2] - 1)), max(0, min(y, 2 * maps.shape[1] - 1))
+    return maps[2 * (y & 1) + (x & 1), y >> 1, x >> 1]
+
+
+def peaks(const float[:, :, ::1] maps, float least, double[:, ::1] out):
+    """Writes a row for each local peak over `least`: x and y in quarters, its value, and the other
+    maps' values there. Returns how many, which is at most the rows that there are."""
+    cdef int x, y, k, quarter, column, row, count = 0
+    cdef float value
+    cdef bint highest
+    with nogil:
+        for quarter in range(4):
+            for row in range(maps.shape[1]):
+                for column in range(maps.shape[2]):
+                    value = maps[quarter, row, column]
+                    if not value > least or count == out.shape[0]:
+                        continue
+                    x, y, highest = 2 * column + quarter % 2, 2 * row + quarter // 2, True
+                    for k in range(9):
+                        highest &= value >= _cell(maps, x + k % 3 - 1, y + k // 3 - 1)
+                    if highest:
+                        out[count, 0] = x + _vertex(_cell(maps, x - 1, y), value, _cell(maps, x + 1, y))
+                        out[count, 1] = y + _vertex(_cell(maps, x, y - 1), value, _cell(maps, x, y + 1))
+                        out[count, 2] = value
+                        for k in range(3, out.shape[1]):
+                            out[count, k] = maps[k + 1, row, column]
+                        count += 1
+    return count

@@ -7,6 +7,7 @@ from scenegaze.geometry.boxes import corners, padded
 from scenegaze.vision import _vision
 
 _SMALL_PIXELS = 56_000  # change is looked for in a copy of about this size
+_MOST_STEP = 6  # or in a larger one, in which a person of 40 pixels still shows
 _LARGE_PIXELS = 1_500_000
 _REFRESH_S = 0.5
 _ABSORB_S = 2.0  # a change that lies still for this long, and is nobody, joins the background
@@ -26,7 +27,8 @@ class Background:
     def __init__(self, frame: np.ndarray) -> None:
         height, width = frame.shape[:2]
         self.size = width, height
-        self.step = max(1, round((width * height / _SMALL_PIXELS) ** 0.5))
+        self.step = min(max(1, round((width * height / _SMALL_PIXELS) ** 0.5)), _MOST_STEP)
+        self.t = -np.inf  # of the frame last compared
         self.now = self._shrink(frame)
         self._is_large = width * height > _LARGE_PIXELS
         self._start(frame)
@@ -45,7 +47,8 @@ class Background:
         self._refreshed_t = -np.inf
         self.is_new = True
 
-    def compare(self, frame: np.ndarray) -> None:
+    def compare(self, t: float, frame: np.ndarray) -> None:
+        self.t = t
         before, self.now = self.now, self._shrink(frame)
         # A camera's exposure drifts as people come and go; the median pixel is background.
         sample = np.s_[::8, ::8, 1]

@@ -1,32 +1,51 @@
-"""Cuts a square out of a frame, at any scale."""
+"""Cuts heads, and other windows, out of a frame. The frame's edge pixels repeat outside it."""
 
-import cv2
 import numpy as np
+
+from scenegaze.vision import _crop
 
 CROP_SIDE = 32
 HEAD_SHAPE = (CROP_SIDE, CROP_SIDE, 3)
 HEAD_SHARE = 2 / 3  # of a crop's side
-
-_FLAGS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+# A patch is a crop with its surroundings: it is in the middle of the top square, above the chest.
+PATCH_SHAPE = (96, 64, 3)
+_MOST_SAMPLES = 3
 
 
 def window(
-    frame: np.ndarray, x: float, y: float, pitch: float, side: int, most_samples: int = 3
+    frame: np.ndarray,
+    x: float,
+    y: float,
+    pitch: float,
+    side: int,
+    most_samples: int = _MOST_SAMPLES,
 ) -> np.ndarray:
-    """(side, side, 3) round the point x, y, at `pitch` of the frame's pixels to each of its own.
-    The frame's edge pixels repeat outside it."""
-    samples = min(most_samples, int(pitch + 0.7)) or 1  # a large thing is averaged, or it aliases
-    step, fine = pitch / samples, side * samples
-    origin = -0.5 - step * (fine - 1) / 2
-    to_frame = np.array([[step, 0, x + origin], [0, step, y + origin]])
-    patch = cv2.warpAffine(frame, to_frame, (fine, fine), None, _FLAGS, cv2.BORDER_REPLICATE)
-    return cv2.resize(patch, (side, side), interpolation=cv2.INTER_AREA)
+    """(side, side, 3) round the point x, y, at `pitch` of the frame's pixels to each of its own."""
+    out = np.empty((1, side, side, 3), np.uint8)
+    _crop.windows(np.ascontiguousarray(frame), np.array([[x, y, pitch]], float), most_samples, out)
+    return out[0]
 
 
-def cut(frame: np.ndarray, head: np.ndarray, side: int = CROP_SIDE) -> np.ndarray:
-    """(N, side, side, 3) crops centred on the heads, all at one scale: a larger side shows more
-    of the surroundings. The frame's edge pixels repeat outside it."""
-    crops = np.empty((len(head), side, side, 3), np.uint8)
-    for crop, (x, y, w, h) in zip(crops, head.tolist(), strict=True):
-        crop[:] = window(frame, x + w / 2, y + h / 2, h / HEAD_SHARE / CROP_SIDE, side)
-    return crops
+def cut(
+    frame: np.ndarray, head: np.ndarray, shape: tuple[int, int, int] = HEAD_SHAPE, wider: float = 1
+) -> np.ndarray:
+    """Crops or patches of (N, 4) heads, all at one scale, or at one that is `wider`."""
+    to_places = [[1, 0, 0], [0, 1, 0], [0.5, 0, 0], [0, 0.5, wider / HEAD_SHARE / CROP_SIDE]]
+    out = np.empty((len(head), *shape), np.uint8)
+    _crop.windows(frame, head @ to_places, _MOST_SAMPLES, out)
+    return out
+
+
+def crops_in(patches: np.ndarray) -> np.ndarray:
+    """A view of the crop in each patch. Crops are given back as they are."""
+    margin = (patches.shape[2] - CROP_SIDE) // 2
+    return patches[:, margin : margin + CROP_SIDE, margin : margin + CROP_SIDE]
+
+
+def as_patches(pictures: np.ndarray) -> np.ndarray:
+    """Crops or square patches, with their edges repeated to fill a patch."""
+    margin = (PATCH_SHAPE[1] - pictures.shape[2]) // 2
+    below = PATCH_SHAPE[0] - pictures.shape[1] - margin
+    if not below:
+        return pictures
+    return np.pad(pictures, ((0, 0), (margin, below), (margin, margin), (0, 0)), "edge")

@@ -1,4 +1,4 @@
-"""The detectors' weights: where they live, and the only download that scenegaze ever makes."""
+"""The pretrained models: where they live, and the only download that scenegaze ever makes."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from scenegaze.base.atomic_file import write_atomically
 from scenegaze.base.errors import ScenegazeError, require
 
 _TIMEOUT_S = 30
-_MAX_BYTES = 32 << 20
+_MAX_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Model:
     def read(self, folder: Path) -> bytes:
         path = folder / self.name
         fetch = f"run `scenegaze models fetch --model-dir {folder}`"
-        require(path.is_file(), f"the detector's model {path} is missing; {fetch}")
+        require(path.is_file(), f"the model {path} is missing; {fetch}")
         data = path.read_bytes()
         require(self.matches(data), f"{path} is damaged or another model; {fetch}")
         return data
@@ -44,7 +44,14 @@ YUNET = Model(
     "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
     "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
 )
-ALL = (YOLOX_NANO, YUNET)
+# Google's MoveNet Lightning (Apache-2.0), which gives a person's keypoints.
+MOVENET = Model(
+    "movenet_single_pose_lightning_ptq.tflite",
+    "https://raw.githubusercontent.com/google-coral/test_data/"
+    "104342d2d3480b3e66203073dac24f4e2dbb4c41/movenet_single_pose_lightning_ptq.tflite",
+    "cd7cc22fa946e5d146a7b98d496853e1923e22828d3972d579973f27f91bb105",
+)
+ALL = (YOLOX_NANO, YUNET, MOVENET)  # that a board needs
 
 
 def model_folder(given: str | None = None) -> Path:

@@ -5,14 +5,11 @@ place, to what differs from the background, so it works alike from the front and
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from scenegaze.geometry.boxes import centres, cut_off
+from scenegaze.geometry.boxes import centres, cut_off, legs_cut_off
 from scenegaze.vision import _vision
-from scenegaze.vision.background import Background
-from scenegaze.vision.tracker import Tracked
 
 CROP_METHOD = "outline-1"
 
@@ -21,12 +18,11 @@ _DROP = 0.4  # of the head's centre below the top of the box, in head heights
 _SLIMNESS = 2.9  # a person's height over their width
 _CELLS = 10  # a head's height in the template
 _ASPECT = 0.82  # its width over its height
-_SHIFTS = np.arange(_vision.SEARCH_SHIFTS) - _vision.SEARCH_SHIFTS / 2
 _SEARCH_S = 0.06  # on faster cameras, heads move with their boxes between searches
 _WEIGHT = 900  # of a whole template: as much as the kernel's 16-bit sums can hold
 # What a squared cell costs against a perfect outline's 1: from where the box suggests, in x and
 # y, and from where the head was a tenth of a second ago.
-_STRAY_COST, _JUMP_COST = np.array([[0.005], [0.012]]), 0.004
+_STRAY_COST, _JUMP_COST = (0.005, 0.012), 0.004
 
 
 @dataclass(frozen=True)
@@ -36,11 +32,6 @@ class Method:
 
     detector: str
     crop: str = CROP_METHOD
-
-
-class Heads(NamedTuple):
-    box: np.ndarray
-    visible: np.ndarray  # False behind someone nearer, outside the frame, or while unfound
 
 
 def _template() -> np.ndarray:
@@ -65,7 +56,10 @@ def _template() -> np.ndarray:
 
 def statures_px(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """How tall people would be if all of them showed. Width tells, when the legs do not."""
-    return np.maximum(box[:, 3], box[:, 2] * np.where(cut_off(box, size)[:, 3], _SLIMNESS, 1.7))
+    return np.maximum(
+        box[:, 3],
+        box[:, 2] * np.where(cut_off(box, size)[:, 3] | legs_cut_off(box, size), _SLIMNESS, 1.7),
+    )
 
 
 def bodies_under(head: np.ndarray) -> np.ndarray:
@@ -76,9 +70,18 @@ def bodies_under(head: np.ndarray) -> np.ndarray:
     return np.column_stack([x - width / 2, y - _DROP * head[:, 3], width, stature])
 
 
-def _vertex(low: float, peak: float, high: float) -> float:
-    """Where a parabola through three evenly spaced values peaks, from the middle one."""
-    return 0.5 * (high - low) / (2 * peak - low - high + 1e-9)
+def head_heights_px(stature_px: np.ndarray) -> np.ndarray:
+    return _HEAD_SHARE_OF_BODY * stature_px + _BLUR_PX
+
+
+def tops_of(box: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Where people's boxes suggest that the centres of heads of this height are."""
+    return np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + _DROP * height])
+
+
+def head_boxes(centre: np.ndarray, height: np.ndarray) -> np.ndarray:
+    sides = height[:, None] * (_ASPECT, 1)
+    return np.concatenate([centre - sides / 2, sides], 1)
 
 
 class HeadFinder:
@@ -87,54 +90,34 @@ class HeadFinder:
         self._t = -np.inf  # of the last search
         self._offsets: dict[int, tuple[float, float]] = {}  # from where the box suggests, in cells
 
-    def find(self, t: float, frame: np.ndarray, background: Background, people: Tracked) -> Heads:
-        box, size = people.box, background.size
-        if not len(box):
-            return Heads(box, people.found)
-        height = _HEAD_SHARE_OF_BODY * statures_px(box, size) + _BLUR_PX
-        cell = height[:, None] / _CELLS
-        guess = np.column_stack([box[:, 0] + box[:, 2] / 2, box[:, 1] + _DROP * height])
-        ids = people.id.tolist()
-        offsets = np.array([self._offsets.get(i, (0, 0)) for i in ids], float).reshape(-1, 2)
-        if t - self._t >= _SEARCH_S:
-            offsets = self._search(t, frame, background, np.hstack([guess, cell]), offsets)
-            self._offsets = dict(zip(ids, offsets.tolist(), strict=True))
-        sides = height[:, None] * (_ASPECT, 1)
-        head = np.concatenate([guess + offsets * cell - sides / 2, sides], 1)
-        return Heads(head, people.found & _in_sight(head, box, size))
-
-    def _search(
+    def find(
         self,
         t: float,
         frame: np.ndarray,
-        background: Background,
-        patches: np.ndarray,
-        before: np.ndarray,
+        background: np.ndarray,
+        ids: list[int],
+        box: np.ndarray,
+        height: np.ndarray,
     ) -> np.ndarray:
-        """New offsets, round `patches` of centre and pixels a cell."""
-        scores = np.empty((len(patches), len(_SHIFTS), len(_SHIFTS)), np.int16)
-        middle = np.round(before * 0.7)
-        patches[:, :2] += middle * patches[:, 2:]
-        _vision.score_heads(frame, background.image, patches, self._taps, scores)
-        tried = middle[:, :, None] + _SHIFTS
-        jump_cost, self._t = _JUMP_COST * 0.1 / (t - self._t), t
-        cost = _STRAY_COST * tried**2 + jump_cost * (tried - before[:, :, None]) ** 2
-        gain = scores / (16 * _WEIGHT) - cost[:, 0, None, :] - cost[:, 1, :, None]
-        return middle + np.array([self._peak(g) for g in gain])
-
-    @staticmethod
-    def _peak(gain: np.ndarray) -> tuple[float, float]:
-        y, x = divmod(int(gain[1:-1, 1:-1].argmax()), len(_SHIFTS) - 2)
-        near = gain[y : y + 3, x : x + 3].tolist()
-        dx = max(-1, min(1, _vertex(*near[1])))
-        dy = max(-1, min(1, _vertex(near[0][1], near[1][1], near[2][1])))
-        return _SHIFTS[x + 1] + dx, _SHIFTS[y + 1] + dy
+        """The boxes of heads that are `height` tall, at the top of the people's boxes."""
+        if not ids:
+            return box
+        cell = height[:, None] / _CELLS
+        guess = tops_of(box, height)
+        offsets = np.array([self._offsets.get(i, (0, 0)) for i in ids], float)
+        if t - self._t >= _SEARCH_S:
+            patches, jump_cost = np.hstack([guess, cell]), _JUMP_COST * 0.1 / (t - self._t)
+            costs = *_STRAY_COST, jump_cost, 1 / (16 * _WEIGHT)
+            _vision.find_heads(frame, background, patches, self._taps, *costs, offsets)
+            self._t, self._offsets = t, dict(zip(ids, offsets.tolist(), strict=True))
+        return head_boxes(guess + offsets * cell, height)
 
 
-def _in_sight(head: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def in_sight(head: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """False for a head that is outside the frame, or behind someone nearer."""
     centre = centres(head)
     margin = 0.35 * head[:, 2:]
-    framed = ((centre > margin) & (centre < size - margin)).all(1) & (box[:, 1] > 1)
+    framed = ((centre > margin) & (centre < size - margin)).all(1)
     feet = box[:, 1] + box[:, 3]
     behind = (
         (np.abs(centre[:, :1] - centres(box)[:, 0]) < 0.3 * box[:, 2])
@@ -142,4 +125,4 @@ def _in_sight(head: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.nd
         & (feet[:, None] < feet)
         & (centre[:, 1:] < feet)
     )
-    return framed & ~behind.any(1)
+    return framed & (box[:, 1] > 1) & ~behind.any(1)

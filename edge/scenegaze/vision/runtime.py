@@ -11,8 +11,10 @@ from contextlib import redirect_stdout
 import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.vision.convnet import ConvNet
 from scenegaze.vision.engine_cache import EngineCache
 from scenegaze.vision.offline_cores import require_safe_import
+from scenegaze.vision.onnx_graph import onnx_graph
 
 # onnxruntime sends telemetry and writes a device id unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -27,6 +29,7 @@ _PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "cpu": "CPUExecutionProvider",
 }
+_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(uint8)": np.uint8}
 
 # One block for all networks, of which only the pages that are used take memory. Their own arenas
 # grow in pieces, and the pieces that a larger input no longer fits in stay resident.
@@ -66,6 +69,7 @@ class Network:
         threads: int,
         dimensions: dict[str, int] | None = None,
         gpu_size: tuple[int, int] | None = None,
+        colours: int = 3,
     ) -> None:
         self._name = name
         options = onnxruntime.SessionOptions()
@@ -100,12 +104,15 @@ class Network:
         inputs = self._session.get_inputs()
         shape = inputs[0].shape or [1, 3, None, None]
         require(
-            len(inputs) == 1 and len(shape) == 4 and shape[1] == 3 and "float" in inputs[0].type,
+            len(inputs) == 1
+            and len(shape) == 4
+            and shape[1] == colours
+            and inputs[0].type in _TYPES,
             f"{name} must have one input, of floats with the shape (1, 3, height, width)",
         )
-        self._input = inputs[0].name
-        self._type = np.float16 if "16" in inputs[0].type else np.float32
-        self.size = (shape[3], shape[2]) if all(isinstance(n, int) for n in shape[2:]) else None
+        self._input, self._type = inputs[0].name, _TYPES[inputs[0].type]
+        height, width = shape[2:]
+        self.size = (width, height) if isinstance(width, int) and isinstance(height, int) else None
         # A GPU's first run can take minutes, which must pass before systemd's watchdog is set.
         if self.provider != "cpu" and (size := self.size or gpu_size):
             self.outputs(np.zeros((1, 3, *size[::-1])))
@@ -120,6 +127,18 @@ class Network:
             return self._session.run(None, {self._input: np.asarray(blob, self._type, "C")})
         except Exception as error:
             raise ScenegazeError(f"{self._name} failed to run: {_reason(error)}") from None
+
+
+class ConvNetRunner:
+    """Runs a bundle's network on pictures of one size. It is too small to gain from a GPU."""
+
+    def __init__(self, net: ConvNet, height: int, width: int, threads: int = 1) -> None:
+        graph = onnx_graph(net, height, width)
+        self._network = Network(graph, "the bundle's network", ["cpu"], threads, colours=1)
+
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        """(N, height, width, channels) bytes to (N, channels, rows, columns)."""
+        return self._network(pictures.reshape(len(pictures), 1, pictures.shape[1], -1))
 
 
 def _reason(error: Exception) -> str:

@@ -29,7 +29,7 @@ from scenegaze.fleet.messages import (
     Piece,
 )
 from scenegaze.fleet.prefix_digest import prefix_digest
-from scenegaze.formats.recording import _FRAMING, _MARK
+from scenegaze.formats.recording import item_ends
 from scenegaze.sinks import event_store
 
 _STEM = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,150}"
@@ -130,21 +130,9 @@ def read_addition(camera: Installed, request: FileRequest) -> Addition:
 def _item_ends(kind: FileKind, file: BufferedIOBase) -> list[int]:
     """Where the header ends, and then each whole chunk or line. Events have an empty header."""
     if kind == "recording":
-        return list(_framed_ends(file))
+        return list(item_ends(file))
     file.seek(0)
     return [0, *itertools.accumulate(len(line) for line in file if line.endswith(b"\n"))]
-
-
-def _framed_ends(file: BufferedIOBase) -> Iterator[int]:
-    """Up to the first item that is not whole."""
-    at, size = 0, file.seek(0, os.SEEK_END)
-    while at + _FRAMING.size <= size:
-        file.seek(at)
-        mark, length, _ = _FRAMING.unpack(file.read(_FRAMING.size))
-        at += _FRAMING.size + length
-        if mark != _MARK or at > size:
-            return
-        yield at
 
 
 def note_pulled(camera: Installed, names: list[str]) -> bool:

@@ -17,7 +17,6 @@ from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.config.vision import Layout
 from scenegaze.vision.detect.mosaic import FILL, STRIDE
 
-MIN_SCORE = 0.3
 _STRIDES = 8, 16, 32
 _MOST_OFFSET_CELLS = 4  # on average; centres in pixels average half the canvas
 
@@ -63,9 +62,9 @@ def layout_of(output: np.ndarray, size: tuple[int, int]) -> Layout:
 
 
 def decode(
-    output: np.ndarray, layout: Layout, class_id: int, size: tuple[int, int]
+    output: np.ndarray, layout: Layout, class_id: int, size: tuple[int, int], least: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Corners on the canvas, and scores, of the likely objects of one class."""
+    """Corners on the canvas, and scores, of the objects of one class that score over `least`."""
     raw = np.asarray(output[0].T if layout == "yolov8" else output[0], np.float32)
     if layout == "yolov10":
         score = raw[:, 4] * (raw[:, 5] == class_id)
@@ -81,7 +80,7 @@ def decode(
         f"the detector's scores for class {class_id} are not from 0 to 1; check model and "
         "class_id under [onnx]",
     )
-    rows = np.flatnonzero(score > MIN_SCORE)
+    rows = np.flatnonzero(score > least)
     if layout == "yolov10":
         return raw[rows, :4], score[rows]
     centre, sides = raw[rows, :2], raw[rows, 2:4]
@@ -110,12 +109,12 @@ class Export:
         if trial_size:
             output = network(np.zeros((1, 3, *trial_size[::-1]), np.float32))
             self.layout = layout_of(output, trial_size)
-            decode(output, self.layout, class_id, trial_size)  # refuses a wrong class at once
+            decode(output, self.layout, class_id, trial_size, 1)  # refuses a wrong class at once
             # An end-to-end export picks its best K cells, and fails on a canvas that has fewer.
             if self.layout == "yolov10":
                 self._least_cells = min(output.shape[1], _cell_count(*trial_size))
 
-    def __call__(self, canvas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, canvas: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
         height, width = canvas.shape[:2]
         while _cell_count(width, height) < self._least_cells:
             height += STRIDE
@@ -123,4 +122,4 @@ class Export:
             below = (0, height - len(canvas)), (0, 0), (0, 0)
             canvas = np.pad(canvas, below, constant_values=FILL)
         output = self._network(encode(canvas, self.layout))
-        return decode(output, self.layout, self._class_id, (width, height))
+        return decode(output, self.layout, self._class_id, (width, height), least)

@@ -11,8 +11,8 @@ import numpy as np
 
 from scenegaze.geometry.boxes import areas, clipped, overlaps
 from scenegaze.vision.background import Background
+from scenegaze.vision.detect.silhouettes import claim
 from scenegaze.vision.detector import Detections
-from scenegaze.vision.silhouettes import claim
 
 _NEW, _KNOWN = 0.9, 0.45  # scores that may start a track, and that may only continue one
 _MIN_HEIGHT = 8  # like every length here, in the background's small pixels
@@ -54,8 +54,7 @@ class Statures:
 
 class MotionDetector:
     name = "motion"
-    interval_s = 0.09
-    misses_still = False
+    interval_s, background_s = 0.09, 0.0
 
     def __init__(self) -> None:
         self._statures = Statures()

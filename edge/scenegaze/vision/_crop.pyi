@@ -1,0 +1,3 @@
+import numpy as np
+
+def windows(frame: np.ndarray, places: np.ndarray, most_samples: int, out: np.ndarray) -> None: ...
