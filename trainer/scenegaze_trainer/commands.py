@@ -10,7 +10,8 @@ import msgspec
 
 from scenegaze.base.atomic_file import write_atomically
 from scenegaze.base.errors import require
-from scenegaze.cli.flags import AddCommand, add_lag_flag
+from scenegaze.base.outputs import marked, require_writable
+from scenegaze.cli.flags import AddCommand, add_force_flag, add_lag_flag, add_model_dir_flag
 from scenegaze.coarse.priors import Priors
 from scenegaze.config.schema import DEFAULT_LAG_S, load_config
 from scenegaze.formats.bundle import Bundle
@@ -23,11 +24,19 @@ def register(add: AddCommand) -> None:
     parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR")
 
     parser = add("train", _train)
-    parser.add_argument("data", type=Path, nargs="+", metavar="DATA", help="recordings or archives")
+    parser.add_argument(
+        "data", type=Path, nargs="+", metavar="DATA", help="videos, folders, recordings or archives"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="B.gaze")
     parser.add_argument("--recipe", choices=["joint", "paper"], default="joint")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--config", type=Path, metavar="TOML", help="for its [camera] values")
+    parser.add_argument("--config", type=Path, metavar="TOML", help="the camera's settings")
+    parser.add_argument("--fps", type=float, help="the videos' true rate")
+    parser.add_argument("--labels", type=Path, metavar="CSV", help="from `audit`, or your own")
+    text = "learn from walkers alone, which is quicker"
+    parser.add_argument("--no-teachers", dest="teachers", action="store_false", help=text)
+    add_model_dir_flag(parser)
+    add_force_flag(parser)
     parser.add_argument("--priors", type=Path, metavar="JSON", help="from `scenegaze priors`")
     parser.add_argument("--report", type=Path, metavar="PAGE.html", help="it shows some heads")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
@@ -39,6 +48,7 @@ def register(add: AddCommand) -> None:
     parser.add_argument("bundles", type=Path, nargs="+", metavar="B.gaze")
     parser.add_argument("--out", type=Path, required=True, metavar="POOLED.gaze")
     parser.add_argument("--priors", type=Path, metavar="JSON", help="if they were trained with any")
+    add_force_flag(parser)
 
     parser = add("eval", _eval)
     parser.add_argument("data", type=Path, metavar="DATA", help="a recording or a track archive")
@@ -50,6 +60,7 @@ def register(add: AddCommand) -> None:
     parser.add_argument("--fps", type=float, help="if the file counts frames, not seconds")
     parser.add_argument("--out", type=Path, metavar="JSON", help="default: standard output")
     parser.add_argument("--credit", default="", help="whose labels these are")
+    add_force_flag(parser)
 
 
 def _require_extras() -> None:
@@ -73,9 +84,17 @@ def _train(args: Namespace) -> None:
     from scenegaze_trainer.train import Options, train
 
     require(0 <= args.seed < 1 << 63, "--seed must be 0 or more, and fit in 63 bits")
+    for path in args.out, args.report:
+        if path:
+            require_writable(path, "the output", bool, (args.config, args.priors), True)
     options = Options(
-        *(args.recipe, args.seed, Priors.load(args.priors), load_config(args.config, {}).camera),
-        *(args.update, args.tests_from, args.scheduler, args.report),
+        load_config(args.config, vars(args)),
+        *(args.recipe, args.seed, Priors.load(args.priors), args.update, args.tests_from),
+        scheduler=args.scheduler,
+        report=args.report,
+        labels=args.labels,
+        teachers=args.teachers,
+        force=args.force,
     )
     train(args.data, args.out, options)
     log.info("wrote %s (%d kB)", args.out, args.out.stat().st_size // 1000)
@@ -86,7 +105,7 @@ def _merge(args: Namespace) -> None:
     _require_extras()
     from scenegaze_trainer.merge import merge
 
-    bundle = merge(args.bundles, args.out, Priors.load(args.priors))
+    bundle = merge(args.bundles, args.out, Priors.load(args.priors), args.force)
     log.info("wrote %s, from %d tracks", args.out, bundle.training.tracks)
 
 
@@ -104,10 +123,11 @@ def _priors(args: Namespace) -> None:
     from scenegaze_trainer.chain.fit_priors import fit_priors, read_stretches
 
     require(args.fps is None or 0 < args.fps < 1e4, "--fps must be a positive number")
+    if args.out:
+        require_writable(args.out, "priors", marked(b'"offset_weights"'), [args.labels], args.force)
     priors = fit_priors(read_stretches(args.labels, args.fps), args.credit)
     text = msgspec.json.format(msgspec.json.encode(priors)) + b"\n"
     if args.out:
-        require(args.out.resolve() != args.labels.resolve(), f"{args.out} holds the labels")
         write_atomically(args.out, text)
     else:
         print(text.decode(), end="")

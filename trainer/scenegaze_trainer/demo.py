@@ -56,10 +56,10 @@ def _audience(scene: Shoppers, counted: list[Series]) -> str:
     for series in counted:
         if name := series.target:
             true = [s for looks in scene.attention_s().values() if (s := looks.get(name))]
-            total = series.total()
+            total = series.figures
             lines.append(
-                f"{name:<10} {total['watchers']:8.0f} {len(true):9} "
-                f"{total['attention_s']:10.1f} s {sum(true):7.1f} s"
+                f"{name:<10} {total.watchers:8.0f} {len(true):9} "
+                f"{total.attention_s:10.1f} s {sum(true):7.1f} s"
             )
     return "\n".join(lines)
 
@@ -93,7 +93,11 @@ def demo(out: Path, training_s: float = TRAINING_S, testing_s: float = TESTING_S
         log.info("2/5 collecting head tracks, with no labels")
         collect(VideoFile(footage), recording := Path(scratch, "recording"), config)
         log.info("3/5 training")
-        train([recording], out / "street.gaze", Options(report=out / "training.html"))
+        train(
+            [recording],
+            out / "street.gaze",
+            Options(report=out / "training.html", teachers=False, force=True),
+        )
     log.info("4/5 running on %d s of other people, some of whom look at two displays", testing_s)
     scene = Shoppers(2, testing_s)
     truths = scene.write(out / "street.mp4")

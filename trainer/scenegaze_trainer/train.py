@@ -1,116 +1,261 @@
-"""From data to a bundle: learn without some tracks, judge by them, then learn from all."""
+"""The `train` job: from videos, recordings and archives to a bundle on disk."""
 
 import logging
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-from tqdm import tqdm
+from msgspec import structs
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.errors import require
+from scenegaze.base.outputs import require_writable
 from scenegaze.coarse.priors import Priors
-from scenegaze.config.schema import CameraConfig
-from scenegaze.fine.model import FineModel
+from scenegaze.config.schema import Config
 from scenegaze.formats import recording
-from scenegaze.formats.bundle import Bundle, Training, load_fine
+from scenegaze.formats.answers import read_head_labels
+from scenegaze.formats.bundle import Bundle
 from scenegaze.geometry.camera import LIMITS
-from scenegaze_trainer.data.dataset import Dataset, survey
+from scenegaze.pipeline.collect import collect
+from scenegaze.vision.detect.choice import open_detector
+from scenegaze.vision.detector import PeopleSearch
+from scenegaze.vision.finder import Finder
+from scenegaze_trainer.data import dataset
+from scenegaze_trainer.data.dataset import Dataset
+from scenegaze_trainer.data.footage import Footage, FrameReservoir, is_footage
 from scenegaze_trainer.jobs.checkpoint import Checkpoints, checkpoints, work_folder
 from scenegaze_trainer.jobs.workers import Workers, open_workers
-from scenegaze_trainer.recipes.base import Fit, Recipe
+from scenegaze_trainer.learn import Learner, Past, combined
+from scenegaze_trainer.recipes.base import Recipe
 from scenegaze_trainer.recipes.joint.recipe import JointRecipe
-from scenegaze_trainer.recipes.memory import Memory, load_memory, memory_path, save_memory
+from scenegaze_trainer.recipes.memory import Memory, load_memory, memory_path, save_with_memory
 from scenegaze_trainer.recipes.paper import PaperRecipe
-from scenegaze_trainer.report.page import Findings, write_report
-from scenegaze_trainer.validation import heldout
-from scenegaze_trainer.validation.heldout import HeldOut, Score
+from scenegaze_trainer.replacing import (
+    fine_model_in,
+    require_bundle_writable,
+    require_learned_again,
+)
+from scenegaze_trainer.report.page import Findings, is_report, write_report
+from scenegaze_trainer.teachers.installed import what_is_missing
 
 log = logging.getLogger(__name__)
-
-DIRECTIONS = (
-    *("toward the camera", "toward it and to the right", "to the right", "away and to the right"),
-    *("away from the camera", "away and to the left", "to the left", "toward it and to the left"),
-)
-_ENOUGH_HELD_OUT = 100  # walkers; folds are held out in turn until there are this many
 
 
 @dataclass(frozen=True)
 class Options:
+    """`config` says how videos are read and what is known of the camera."""
+
+    config: Config = field(default_factory=Config)
     recipe: str = "joint"
     seed: int = 0
     priors: Priors = field(default_factory=Priors.load)
-    camera: CameraConfig = field(default_factory=CameraConfig)
     update: Path | None = None
     tests_from: Path | None = None
     scheduler: str | None = None
     report: Path | None = None
+    labels: Path | None = None
+    teachers: bool = True  # if they are installed
+    force: bool = False
 
 
 def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
     """Writes the bundle to `out`, which keeps what it held until the new one is whole."""
     _check_paths(paths, out, options)
-    parent_path = options.update or options.tests_from
-    parent = Bundle.load(parent_path) if parent_path else None
-    if parent:
-        require(
-            options.recipe == parent.training.recipe == "joint",
-            f"--update and --tests-from need the default recipe, for {parent_path} as well",
-        )
-    fine = parent.fine if parent and options.update and parent.fine else fine_model_in(out)
-    past = [load_memory(parent, options.update)] if parent and options.update else []
-    with open_workers(options.scheduler) as workers, work_folder(out) as folder:
-        data = survey(paths, folder, options.camera, past[0].sources if past else ())
-        require(data.heads or not past, f"{options.update} has learned all of this data already")
-        data.require_enough()
-        if parent and past:
-            _inherit(data, parent, str(options.update))
-        log.info("%d heads on %d tracks, %d walking", data.heads, data.tracks, data.walking_heads)
-        recipe: Recipe = PaperRecipe(data, options.priors, options.seed, workers)
-        if options.recipe == "joint":
-            tests = parent.forest.tests if parent else None
-            recipe = JointRecipe(data, options.priors, options.seed, workers, tests, past)
-        settings = version("scenegaze"), options.recipe, options.seed, options.priors, data.sources
-        saved = checkpoints(folder, (*settings, data.calibration, parent and parent.id, len(past)))
+    job = _Job(paths, out, options)
+    with work_folder(out) as folder, open_workers(options.scheduler) as workers:
+        if not options.force:
+            require_learned_again(out, lambda: job.source_names(folder))
         with logging_redirect_tqdm():
-            findings, memory = _learn(data, recipe, past, options, workers, saved)
-        bundle = replace(findings.bundle, fine=fine)
-        if parent and past:
+            data, finder = job.gather(folder, workers)
+            if not options.force and out != options.update:
+                require_learned_again(out, tuple, data.heads)
+            findings, memory = job.learn(data, folder, workers)
+        parent = job.parent if job.memory else None
+        fine = parent.fine if parent and parent.fine else fine_model_in(out)
+        bundle = replace(findings.bundle, fine=fine, finder=finder)
+        if parent:
             bundle = replace(bundle, training=combined([bundle.training, parent.training]))
-        bundle.save(out)  # first: a memory must never claim data that its bundle has not learned
-        if memory:
-            save_memory(memory, bundle, out)
-        else:
-            memory_path(out).unlink(missing_ok=True)
+        save_with_memory(bundle, memory, out)
         if options.report:
             write_report(options.report, replace(findings, bundle=bundle), data)
     return bundle
 
 
-def fine_model_in(out: Path) -> FineModel | None:
-    """A fine model is learned from other data, so it outlasts the bundle that is written over."""
-    try:
-        return load_fine(out)
-    except (ScenegazeError, OSError):
-        return None
-
-
 def _check_paths(paths: Sequence[Path], out: Path, options: Options) -> None:
     for source in paths:
         require(
-            source.exists(), f"{source} does not exist; give a recording's folder or a .npz archive"
+            source.exists(),
+            f"{source} does not exist; give a video, a recording's folder or a .npz archive",
         )
-    parents = [path for path in (options.update, options.tests_from) if path]
-    bundles = [file for path in (out, *parents) for file in (path, memory_path(path))]
-    for path, taken in ((out, paths), (options.report, [*paths, *bundles])):
-        if path:
-            require(not path.is_dir(), f"{path} is a folder; give a file's name")
+    inputs = [*paths, options.labels]
+    require(out.suffix != recording.SUFFIX, f"{out} would pass for a recording; give another name")
+    require_bundle_writable(out, inputs, options.force)
+    if options.report:
+        bundles = [path for path in (out, options.update, options.tests_from) if path]
+        inputs += [*bundles, *map(memory_path, bundles)]
+        require_writable(options.report, "a training report", is_report, inputs, options.force)
+
+
+class _Job:
+    """parent: the bundle whose tests are shared. memory: its past, if it is being updated."""
+
+    def __init__(self, paths: Sequence[Path], out: Path, options: Options) -> None:
+        self._options, self._stored = options, [path for path in paths if not is_footage(path)]
+        parent_path = options.update or options.tests_from
+        self.parent = Bundle.load(parent_path) if parent_path else None
+        self.memory: Memory | None = None
+        if self.parent:
             require(
-                path.suffix != recording.SUFFIX and path.resolve() not in map(Path.resolve, taken),
-                f"writing {path} would overwrite training data or a bundle; give another name",
+                options.recipe == self.parent.training.recipe == "joint",
+                f"--update and --tests-from need the default recipe, for {parent_path} as well",
             )
+            self.memory = load_memory(self.parent, options.update) if options.update else None
+        self._known = self.memory.sources if self.memory else []
+        videos = (Footage(path, options.config) for path in paths if is_footage(path))
+        self._videos = list({video.id: video for video in videos}.values())
+        self._labels = read_head_labels(options.labels) if options.labels else []
+        require(self._videos or not self._labels, "--labels needs the video that they were made on")
+        self._wants_teachers = options.teachers and options.recipe == "joint"
+        self._missing = what_is_missing(options.config) if self._wants_teachers else ""
+        self._taught = self._wants_teachers and not self._missing
+
+    def source_names(self, folder: Path) -> list[str]:
+        """How the names of all that will have been learned from begin."""
+        recordings = filter(recording.is_recording, self._stored)
+        archives = (path for path in self._stored if not recording.is_recording(path))
+        return [
+            *self._known,
+            *(dataset.footage_name(video.id) for video in self._videos),
+            *map(dataset.source_name, dataset.read_headers(recordings).values()),
+            *(dataset.read_archive(path, folder / "heads")[2] for path in archives),
+        ]
+
+    def gather(self, folder: Path, workers: Workers) -> tuple[Dataset, Finder | None]:
+        """The tracks to learn from, and the finder that is learned on the way."""
+        options, updated = self._options, self.parent if self.memory else None
+        videos = [video for video in self._videos if self._is_new(video)]
+        all_s, reservoir = sum(video.duration_s for video in videos), FrameReservoir(options.seed)
+        for path in self._stored if self._taught else ():
+            reservoir.offer_recorded(path)
+        for video in videos:
+            video.look_through(reservoir, all_s, self._labels)
+        config = structs.replace(options.config, record=Config().record)
+        settings = version("scenegaze"), options.seed, config.revision, self._taught, self._known
+        saved = checkpoints(
+            folder, (*settings, [video.id for video in videos], [*map(str, self._stored)])
+        )
+        frames = reservoir.frames()
+        finder = saved.stage("finder", Finder | None, lambda: self._finder(frames, all_s, workers))
+        had_frames = bool(frames) and self._taught
+        del reservoir, frames[:]
+        recordings = [self._track(video, all_s, finder, config, saved) for video in videos]
+        data = dataset.survey(
+            [*self._stored, *filter(dataset.recording_files, recordings)],
+            *(folder, config.camera, self._known),
+            grey=updated.view.grey is True if updated and updated.view else None,
+            labels={video.id: video.labels for video in videos},
+        )
+        require(data.heads or not updated, f"{options.update} has learned all of this data already")
+        if self._labels:
+            require(
+                data.labels, f"none of the heads in {options.labels} were found in this footage"
+            )
+            log.info(
+                "%d of the %d labels are on heads that were tracked",
+                len(data.labels),
+                len(self._labels),
+            )
+        if updated:
+            _inherit(data, updated, str(options.update))
+            moved = updated.view and data.view and not updated.view.shows(data.view)
+            finder = None if moved and not had_frames else finder
+        return data, finder
+
+    def _is_new(self, video: Footage) -> bool:
+        if learned := any(s.startswith(dataset.footage_name(video.id)) for s in self._known):
+            log.info("left out %s, which has been learned already", video.path)
+        return not learned
+
+    def _finder(self, frames: list, new_s: float, workers: Workers) -> Finder | None:
+        options, updated = self._options, self.parent if self.memory else None
+        parent = updated.finder if updated else None
+        if not (
+            frames and self._taught and isinstance(open_detector(options.config), PeopleSearch)
+        ):
+            return parent
+        from scenegaze_trainer.finder.learn import learn_finder
+
+        site = updated.training.site if updated else None
+        share = new_s / (new_s + 60 * site.minutes) if site and new_s else 0.5
+        return learn_finder(frames, options.config, options.seed, workers, parent, share)
+
+    def _track(
+        self,
+        video: Footage,
+        all_s: float,
+        finder: Finder | None,
+        config: Config,
+        saved: Checkpoints,
+    ) -> Path:
+        """Makes a recording in the work folder."""
+        name = f"tracks-{video.id}-{len(video.labels)}"
+        folder = saved.folder / f"{name}-{saved.key}-recording"
+
+        def track() -> int:
+            shutil.rmtree(folder, ignore_errors=True)
+            return collect(
+                video.to_track(all_s, self._options.seed), folder, config, video.id, finder
+            ).heads
+
+        saved.stage(name, int, track)
+        return folder
+
+    def learn(
+        self, data: Dataset, folder: Path, workers: Workers
+    ) -> tuple[Findings, Memory | None]:
+        options, parent, teaching, past = self._options, self.parent, None, None
+        require(data.heads, "the data holds no heads to learn; collect more footage with people")
+        log.info("%d heads on %d tracks, %d walking", data.heads, data.tracks, data.walking_heads)
+        settings = version("scenegaze"), options.recipe, options.seed, options.priors, self._taught
+        facts = data.sources, data.heads, data.labels, data.calibration, parent and parent.id
+        saved = checkpoints(folder, (*settings, *facts, bool(self.memory)))
+        if self._taught:
+            from scenegaze_trainer.teachers.directions import Teaching
+
+            network = parent.head_network if parent and self.memory else None
+            teaching = Teaching(
+                data, options.config, options.priors, options.seed, workers, saved, network
+            )
+        elif self._missing:
+            log.warning(
+                "learning from walkers alone, which is far less exact on real people, and no "
+                "finder; for the teachers, %s",
+                self._missing,
+            )
+        data.require_enough()
+        recipe: Recipe = PaperRecipe(data, options.priors, options.seed, workers)
+        if options.recipe == "joint":
+            tests, memories = (
+                parent.forest.tests if parent else None,
+                [self.memory] if self.memory else [],
+            )
+            recipe = JointRecipe(data, options.priors, options.seed, workers, tests, memories)
+        if parent and self.memory:
+            mass = float(sum(shard.coverage.sum() for shard in data.shards))
+            past = Past(parent, self.memory, mass / (mass + self.memory.mass))
+        return Learner(
+            data,
+            recipe,
+            options.recipe,
+            options.priors,
+            options.seed,
+            workers,
+            saved,
+            teaching,
+            past,
+        ).learn()
 
 
 def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
@@ -129,81 +274,3 @@ def _inherit(data: Dataset, parent: Bundle, name: str) -> None:
         same_given = parent.calibration.agrees_with(given)
         if same_given and parent.calibration.samples > data.calibration.samples:
             data.calibration = parent.calibration
-
-
-def combined(parts: Sequence[Training]) -> Training:
-    """The first, with the amounts of data added up."""
-    tracks, heads, walking = np.sum(
-        [(p.tracks, p.heads, p.walking_heads) for p in parts], 0
-    ).tolist()
-    return replace(parts[0], tracks=tracks, heads=heads, walking_heads=walking)
-
-
-def _folds_to_hold_out(data: Dataset) -> list[int]:
-    folds = np.flatnonzero(data.walkers)
-    return folds[: 1 + np.searchsorted(np.cumsum(data.walkers[folds]), _ENOUGH_HELD_OUT)].tolist()
-
-
-def _learn(
-    data: Dataset,
-    recipe: Recipe,
-    past: list[Memory],
-    options: Options,
-    workers: Workers,
-    saved: Checkpoints,
-) -> tuple[Findings, Memory | None]:
-    folds = _folds_to_hold_out(data)
-    with tqdm(total=len(folds) + 1, desc="Learning", unit="fit") as progress:
-        parts = []
-        for fold in folds:
-            trial = saved.stage(f"fold-{fold}", Fit, lambda: recipe.fit(fold, None, None))  # noqa: B023
-            parts.append(heldout.observe_fold(data.shards, fold, trial.forests, workers))
-            progress.update()
-        held = heldout.join(parts)
-        scores = heldout.score_rounds(held, trial.chain, options.priors)
-        best = heldout.best_round(scores, held)
-        constant_deg = heldout.best_constant_deg(held.walk_deg)
-        _judge(held, scores[best], constant_deg)
-        fit = recipe.fit(None, best + 1, trial.forests[0])
-        progress.update()
-    gain = scores[best].gain
-    log_like = held.log_like[best] * np.float32(gain)
-    chain = recipe.tune(fit, held, log_like, gain)
-    facing = sum((np.array(memory.walkers_facing) for memory in past), data.walkers_facing)
-    thin = heldout.thin_directions(facing, mirrored=options.recipe == "joint")
-    missing = np.array(DIRECTIONS)[thin].tolist()
-    if missing:
-        log.warning(
-            "hardly anyone walked %s, so confidence is lowered; add footage of people who do",
-            ", or ".join(missing),
-        )
-    doubt = heldout.fit_blur(held, log_like, chain, options.priors, spreads=False)
-    training = Training(
-        recipe=options.recipe,
-        seed=options.seed,
-        tracks=data.tracks,
-        heads=data.heads,
-        walking_heads=data.walking_heads,
-        rounds=best + 1,
-        gain=gain,
-        held_out_deg=round(scores[best].error_deg, 1),
-        constant_deg=round(constant_deg, 1),
-    )
-    forest = replace(fit.forests[-1], scale=fit.forests[-1].scale * gain)
-    chain = heldout.with_blur(chain, doubt, thin, int(facing.sum()))
-    bundle = Bundle(forest, chain, training, data.method, data.view, data.calibration)
-    return Findings(bundle, scores, held.rows, log_like, missing), fit.memory
-
-
-def _judge(held: HeldOut, score: Score, constant_deg: float) -> None:
-    figures = (
-        f"on {len(np.unique(held.rows['track']))} held-out walkers, appearance alone is "
-        f"{score.error_deg:.1f}° from the walking direction, and the best constant "
-        f"{constant_deg:.1f}°"
-    )
-    require(
-        score.error_deg < constant_deg,
-        f"nothing was learned: {figures}; add footage of people walking in different directions, "
-        "with their heads in view and at least 12 pixels tall",
-    )
-    log.info("%s", figures)

@@ -6,17 +6,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from scenegaze.coarse._chain import MAX_GAP_S
-from scenegaze.coarse.chain import ChainModel, Motion, Smoothed, smooth
-from scenegaze.geometry.angles import BINS
+from scenegaze.coarse.chain import ChainModel, Smoothed, smooth
 
 CHANGE_SKIPS = np.array([1, 2, 4])  # phi is learned for images this many frames apart
 _CHANGE_PSEUDO_COUNT = 20
-
-
-def neutral_chain(motion: Motion, trees: int, evidence_s: tuple[float, float]) -> ChainModel:
-    """A chain whose image change factor says nothing yet, and that does not blur."""
-    tables = [0.1], np.ones((1, trees + 1)), evidence_s, np.eye(BINS)[[0, 0]]
-    return ChainModel(motion, *(np.array(table, np.float32) for table in tables))
 
 
 def changed_trees(leaves: np.ndarray, skip: int = 1) -> np.ndarray:

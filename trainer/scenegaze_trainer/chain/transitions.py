@@ -7,6 +7,7 @@ to give each direction the weights z of equation 10. In the steady state, direct
 exactly T, and the joint chain keeps that steady state at every step length.
 """
 
+import msgspec
 import numpy as np
 from scipy.linalg import circulant, expm, logm
 from scipy.optimize import lsq_linear
@@ -21,6 +22,17 @@ INTERVALS_S = np.geomspace(1 / 120, 0.15, 18)
 MIN_WEIGHT = 1e-3  # equations 12 to 14, kept off zero so that no turn is impossible
 PENALTY = 1e5  # the square root of 1 / (2 mu) in equation 18
 _QUANTILES = norm.ppf((np.arange(2000) + 0.5) / 2000)
+_MORE_TURNS, _FASTER_TURNS = 4, 2
+
+
+def quickened(priors: Priors) -> Priors:
+    """Labellers miss quick glances, so the priors' heads are too sluggish for a good forest."""
+    start = min(_MORE_TURNS * priors.acceleration[0][1], 0.3)
+    return msgspec.structs.replace(
+        priors,
+        turn_median_deg_s=priors.turn_median_deg_s * _FASTER_TURNS,
+        acceleration=((1 - 2 * start, start, start), *priors.acceleration[1:]),
+    )
 
 
 def step_kernels(priors: Priors, interval_s: float) -> tuple[float, np.ndarray]:
@@ -94,3 +106,8 @@ def build_motion(priors: Priors) -> Motion:
     # A track's first frame has no interval; the steady state hardly depends on it.
     start = starts[np.abs(INTERVALS_S - 0.1).argmin()]
     return Motion(*(np.array(x, np.float32) for x in (INTERVALS_S, slips, turns, switches, start)))
+
+
+def spread_by(priors: Priors, spread: float) -> Priors:
+    narrow, wide = priors.offset_sd_deg
+    return msgspec.structs.replace(priors, offset_sd_deg=(narrow * spread, wide * spread))

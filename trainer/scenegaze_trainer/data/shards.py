@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 
 from scenegaze.base.errors import ScenegazeError, require, require_array
 from scenegaze.formats import recording
-from scenegaze.vision.crop import CROP_SIDE, HEAD_SHAPE
+from scenegaze.vision.crop import HEAD_SHAPE, PATCH_SHAPE, as_patches, crops_in
 
 FOLDS = 4
 ROW = np.dtype(
@@ -19,8 +19,11 @@ ROW = np.dtype(
         ("t", float),
         ("velocity", float, 2),
         ("weight", float),  # how much its walking direction should teach; 0 when standing
-        ("label_weight", float),  # that weight, or how much its near face should teach
-        ("label_deg", float),  # that face's fine yaw, or else the walking direction
+        ("label_weight", float),  # how much `label_deg` should teach
+        ("label_deg", float),  # the best that is known of its yaw; at worst, its walking direction
+        ("face_deg", np.float32),  # its near face's fine yaw, or NaN
+        ("given_deg", np.float32),  # a user's label, or NaN
+        ("head_px", np.float32),  # NaN in an archive
         ("place", np.int64),  # where the shard's reader finds its crop
     ]
 )
@@ -63,15 +66,15 @@ class ArchiveHeads:
             name_bytes, extra_bytes = struct.unpack("<26xHH", file.read(30))  # the local header
         return cls(path.resolve(), entry.header_offset + 30 + name_bytes + extra_bytes + start)
 
-    def read(self, places: np.ndarray) -> np.ndarray:
+    def read(self, places: np.ndarray, whole: bool = False) -> np.ndarray:
         heads = np.empty((len(places), *HEAD_SHAPE), np.uint8)
         starts = np.flatnonzero(np.diff(places, prepend=-2) != 1).tolist()
         with self.path.open("rb") as file:
             for start, end in zip(starts, [*starts[1:], len(places)], strict=False):
                 file.seek(self.offset + int(places[start]) * _HEAD_BYTES)
-                whole = file.readinto(heads[start:end].data) == (end - start) * _HEAD_BYTES
-                require(whole, f"{self.path} changed during training; train again")
-        return heads
+                filled = file.readinto(heads[start:end].data) == (end - start) * _HEAD_BYTES
+                require(filled, f"{self.path} changed during training; train again")
+        return as_patches(heads) if whole else heads
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,9 @@ class RecordingHeads:
 
     path: Path
 
-    def read(self, places: np.ndarray) -> np.ndarray:
-        heads = np.empty((len(places), *HEAD_SHAPE), np.uint8)
+    def read(self, places: np.ndarray, whole: bool = False) -> np.ndarray:
+        heads = np.empty((len(places), *(PATCH_SHAPE if whole else HEAD_SHAPE)), np.uint8)
         offsets, numbers = np.divmod(places, recording.MAX_ROWS)
-        margin = (recording.PATCH_SIDE - CROP_SIDE) // 2
         with self.path.open("rb") as file:
             for offset in np.unique(offsets).tolist():
                 try:
@@ -93,7 +95,7 @@ class RecordingHeads:
                         f"{self.path} is damaged ({error}); leave it out"
                     ) from None
                 rows = offsets == offset
-                heads[rows] = patches[numbers[rows], margin:-margin, margin:-margin]
+                heads[rows] = (as_patches if whole else crops_in)(patches[numbers[rows]])
         return heads
 
 
@@ -103,8 +105,7 @@ class Shard:
 
     index: Path
     reader: ArchiveHeads | RecordingHeads
-    coverage: np.ndarray  # (FOLDS, 32) its rows' lessons, by fold and direction
-    walked: np.ndarray  # (FOLDS,) their weights alone
+    coverage: np.ndarray  # (FOLDS, 32) its rows' label weights, by fold and direction
 
     def rows(self, without_fold: int | None = None) -> np.ndarray:
         """Sorted by track, then time."""
@@ -113,6 +114,10 @@ class Shard:
 
     def heads(self, rows: np.ndarray) -> np.ndarray:
         return self.reader.read(rows["place"])
+
+    def patches(self, rows: np.ndarray) -> np.ndarray:
+        """Whatever was not recorded of them is their edge, repeated."""
+        return self.reader.read(rows["place"], whole=True)
 
 
 def kept_folds(without_fold: int | None) -> np.ndarray:

@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from scenegaze.base.errors import ScenegazeError
+from scenegaze.base.errors import ScenegazeError, require
 from scenegaze.config.schema import CameraConfig
 from scenegaze.formats.recording import Chunk, Header, read_chunks
 from scenegaze.geometry.calibration import Calibration, Samples, calibrate
+from scenegaze.geometry.camera import Camera
+from scenegaze.geometry.camera_fit import TYPICAL
 from scenegaze.view.fingerprint import SAME_VIEW, View, similarity
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ class Viewpoint:
     chunks: int = 0
     rows: int = 0
     calibration: Calibration | None = None
+    camera: Camera | None = None  # the calibration's, or a guess where nobody walks
     _parts: list[Samples] = field(default_factory=list)
     _held: int = 0
     _stride: int = 1
@@ -63,14 +66,20 @@ class Viewpoint:
         return Samples.join(self._parts)
 
 
-def of_one_kind(files: Mapping[Path, Header]) -> dict[Path, Header]:
-    """The files in colour, unless nearly all are grey: a forest cannot serve both."""
+def of_one_kind(files: Mapping[Path, Header], monochrome: bool | None) -> dict[Path, Header]:
+    """The grey files or those in colour, as a forest cannot serve both. Unless `monochrome` says
+    which, they are the ones in colour, or the grey ones if nearly all are."""
     grey = {path for path, header in files.items() if header.view.grey is True}
     sizes = {path: path.stat().st_size for path in files}
-    monochrome = sum(sizes[path] for path in grey) > _MONOCHROME * sum(sizes.values())
+    if monochrome is None:
+        monochrome = sum(sizes[path] for path in grey) > _MONOCHROME * sum(sizes.values())
     kept = {path: header for path, header in files.items() if (path in grey) == monochrome}
+    kind = "colour" if monochrome else "grey (night)"
+    require(
+        kept or not files,
+        f"the bundle cannot learn from {kind} footage too; train another for it, without --update",
+    )
     if len(kept) < len(files):
-        kind = "colour" if monochrome else "grey (night)"
         log.info("left out %d file(s) of %s footage", len(files) - len(kept), kind)
     return kept
 
@@ -109,6 +118,9 @@ def _calibrate(viewpoints: list[Viewpoint], config: CameraConfig) -> None:
             except ScenegazeError:
                 if latest:  # an earlier view that is unsupported is only left out
                     raise
+            viewpoint.camera = viewpoint.calibration.camera if viewpoint.calibration else None
+    if lasting and not any(viewpoint.camera for viewpoint in lasting):
+        lasting[-1].camera = replace(TYPICAL, **given)
 
 
 def _recognise(chunk: Chunk, header: Header, viewpoints: list[Viewpoint]) -> Viewpoint | None:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from scenegaze.base.atomic_file import write_atomically
 from scenegaze.base.errors import ScenegazeError, require
+from scenegaze.base.locks import claimed
 from scenegaze.base.packing import pack, unpack
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,8 @@ class Checkpoints:
     folder: Path
     key: str
 
-    def stage(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
+    def stage(self, name: str, kind: Any, compute: Callable[[], T]) -> T:
+        """`kind` is the type that `compute` returns."""
         path = self.folder / f"{name}-{self.key}"
         if path.exists():
             log.info("resuming: %s was finished before", name)
@@ -48,10 +50,12 @@ def work_folder(bundle: Path) -> Iterator[Path]:
     resumed = folder.exists()
     folder.mkdir(0o700, parents=True, exist_ok=True)
     (folder / _MARK).touch()
-    try:
-        yield folder
-    except ScenegazeError:
-        if not resumed:
-            shutil.rmtree(folder)
-        raise
-    shutil.rmtree(folder)
+    with claimed(folder) as alone:
+        require(alone, f"another command is writing {bundle}; wait for it, or give another name")
+        try:
+            yield folder
+        except ScenegazeError:
+            if not resumed:
+                shutil.rmtree(folder)
+            raise
+        shutil.rmtree(folder)

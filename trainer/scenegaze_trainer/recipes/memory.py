@@ -81,10 +81,18 @@ def capped(memory: Memory, chance: np.ndarray, rng: np.random.Generator) -> Memo
     return Memory(memory.examples.take(rows), memory.mass, memory.walkers_facing, memory.sources)
 
 
-def save_memory(memory: Memory, bundle: Bundle, bundle_path: Path) -> None:
+def save_with_memory(bundle: Bundle, memory: Memory | None, path: Path) -> None:
+    """On a full disk, neither changes. The bundle goes into place first, as a memory must never
+    claim data that its bundle has not learned."""
+    if memory is None:
+        bundle.save(path)
+        memory_path(path).unlink(missing_ok=True)
+        return
     body = pack(memory)
-    envelope = _Envelope(VERSION, _tests_id(bundle), hashlib.sha256(body).digest(), body)
-    write_atomically(memory_path(bundle_path), pack(envelope), private=True)
+    envelope = pack(_Envelope(VERSION, _tests_id(bundle), hashlib.sha256(body).digest(), body))
+    write_atomically(
+        memory_path(path), envelope, private=True, before_rename=lambda _: bundle.save(path)
+    )
 
 
 def _tests_id(bundle: Bundle) -> str:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from tqdm import tqdm
 
 from scenegaze.coarse._forest import HOG_FEATURES, WINDOW_PIXELS
-from scenegaze.coarse.chain import ChainModel
+from scenegaze.coarse.chain import ChainModel, neutral_chain
 from scenegaze.coarse.forest import COLOUR_TRIPLET_TEST, FEATURE_TEST, MAX_DEPTH, Forest, tree_codes
 from scenegaze.coarse.priors import Priors
 from scenegaze.geometry.angles import BINS
@@ -94,7 +94,7 @@ class PaperRecipe:
         leaf_depths = np.concatenate([grow(tree) for tree in np.asarray(counts)])
         uniform = np.zeros((len(leaf_depths), BINS), np.uint8)
         forest = Forest(tests, leaf_depths, uniform, "mean", 1.0)
-        chain = em.neutral_chain(build_motion(self.priors), TREES, EVIDENCE_S)
+        chain = neutral_chain(build_motion(self.priors), TREES, EVIDENCE_S)
         interval_s = em.usual_interval_s(self.data.shards[0].rows())
         for _ in tqdm(range(ROUNDS), "  EM", unit="round", leave=False, disable=None):
             sums, changes = np.zeros(uniform.shape), np.zeros(1)

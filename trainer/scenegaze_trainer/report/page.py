@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scenegaze.base.atomic_file import write_atomically
+from scenegaze.base.outputs import marked
 from scenegaze.formats.bundle import Bundle
 from scenegaze_trainer.data.dataset import Dataset
 from scenegaze_trainer.validation.heldout import Score
@@ -29,6 +30,7 @@ img {{ max-width: 100% }} th {{ text-align: left; font-weight: 500; padding-righ
 {body}
 </html>
 """
+is_report = marked(b"<title>scenegaze training report</title>")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,17 +1,24 @@
-"""Judges a fit without labels, by walkers whom it has not seen, and sets its confidence by them."""
+"""Judges a fit by tracks that it has not seen, and sets its confidence by them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from scenegaze.coarse.chain import ChainModel, softmax, summarise
 from scenegaze.coarse.forest import Forest, tree_codes
 from scenegaze.coarse.priors import Priors
-from scenegaze.geometry.angles import BIN_CENTRES_DEG, BINS, blur_matrix, walk_deg, wrap_deg
+from scenegaze.geometry.angles import (
+    BIN_CENTRES_DEG,
+    BINS,
+    blur_matrix,
+    walk_deg,
+    wrap_deg,
+    wrapped_normal,
+)
 from scenegaze_trainer.chain import em
+from scenegaze_trainer.chain.transitions import spread_by
 from scenegaze_trainer.data.shards import FOLDS, Shard
 from scenegaze_trainer.jobs.workers import Workers
 
@@ -27,28 +34,28 @@ _BLUR_FLOORS = np.array([0, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5])
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Whole tracks of walkers, each seen by a fit that was not trained on it."""
+    """Whole tracks that have labels, each seen by a fit that was not trained on it."""
 
     rows: np.ndarray
     log_like: np.ndarray  # (rounds, N, 32)
     leaves: np.ndarray  # (N, trees)
 
     @property
-    def walking(self) -> np.ndarray:
-        return self.rows["weight"] > 0
+    def labelled(self) -> np.ndarray:
+        return self.rows["label_weight"] > 0
 
     @property
     def weight(self) -> np.ndarray:
-        return self.rows["weight"][self.walking]
+        return self.rows["label_weight"][self.labelled]
 
     @property
-    def walk_deg(self) -> np.ndarray:
-        return walk_deg(self.rows["velocity"][self.walking])
+    def label_deg(self) -> np.ndarray:
+        return self.rows["label_deg"][self.labelled]
 
 
 def _fold_codes(shard: Shard, fold: int, tests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows = shard.rows()
-    walkers = rows["track"][rows["weight"] > 0]
+    walkers = rows["track"][rows["label_weight"] > 0]
     rows = rows[(rows["track"] % FOLDS == fold) & np.isin(rows["track"], walkers)]
     return rows, tree_codes(shard.heads(rows), tests)
 
@@ -57,7 +64,7 @@ def observe_fold(
     shards: list[Shard], fold: int, forests: list[Forest], workers: Workers
 ) -> HeldOut:
     """From shards spread evenly over the data, up to about MAX_ROWS."""
-    shards = [shard for shard in shards if shard.walked[fold]]
+    shards = [shard for shard in shards if shard.coverage[fold].any()]
     jobs = [(shard, fold, forests[0].tests) for shard in shards[:: len(shards) // 20 + 1]]
     rows, codes = (np.concatenate(x) for x in zip(*workers.map(_fold_codes, jobs), strict=True))
     kept = np.unique(rows["track"], return_inverse=True)[1] % (len(rows) // MAX_ROWS + 1) == 0
@@ -83,13 +90,13 @@ def best_constant_deg(direction_deg: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Score:
-    information: float  # nats that a track's heads alone give about its walking direction
+    information: float  # nats that a track's heads alone give about its labels
     gain: float  # the inverse temperature at which a single head gives most
-    error_deg: float  # from appearance alone to the walking direction
+    error_deg: float  # from appearance alone to the label
 
 
 def score_rounds(held: HeldOut, chain: ChainModel, priors: Priors) -> list[Score]:
-    labels = priors.steady_state(held.walk_deg).astype(np.float32)
+    labels = priors.steady_state(held.label_deg).astype(np.float32)
     mean = np.average(labels, 0, held.weight).astype(np.float32)
     some = slice(None, None, len(labels) // 8000 + 1)
 
@@ -99,11 +106,11 @@ def score_rounds(held: HeldOut, chain: ChainModel, priors: Priors) -> list[Score
 
     scores = []
     for log_like in held.log_like:
-        walkers = log_like[held.walking]
+        walkers = log_like[held.labelled]
         gain = max(_GAINS.tolist(), key=lambda g: information(softmax(g * walkers[some])))
-        error = np.abs(wrap_deg(summarise(softmax(gain * walkers))[:, 0] - held.walk_deg))
+        error = np.abs(wrap_deg(summarise(softmax(gain * walkers))[:, 0] - held.label_deg))
         tracked = em.expect(chain, held.rows, gain * log_like, blind=True).direction
-        scores.append(Score(information(tracked[held.walking][some]), gain, float(error.mean())))
+        scores.append(Score(information(tracked[held.labelled][some]), gain, float(error.mean())))
     return scores
 
 
@@ -114,21 +121,11 @@ def best_round(scores: list[Score], held: HeldOut) -> int:
     return int(np.argmax(information >= information.max() - doubt))
 
 
-def thin_directions(walkers_facing: np.ndarray, mirrored: bool) -> np.ndarray:
+def thin_directions(facing: np.ndarray, mirrored: bool) -> np.ndarray:
     """Which of the eight directions hardly anyone has walked, its mirror image included if
     `mirrored`."""
-    lent = walkers_facing[-np.arange(8)] * (np.arange(8) % 4 > 0)
-    return walkers_facing + mirrored * lent < THIN_WALKERS
-
-
-def spread_by(priors: Priors, spread: float) -> Priors:
-    narrow, wide = priors.offset_sd_deg
-    return msgspec.structs.replace(priors, offset_sd_deg=(narrow * spread, wide * spread))
-
-
-def _blur(sd_deg: float, floor: float) -> np.ndarray:
-    bell = np.exp(-0.5 * (wrap_deg(BIN_CENTRES_DEG) / sd_deg) ** 2)
-    return (1 - floor) * bell / bell.sum() + floor / BINS
+    lent = facing[-np.arange(8)] * (np.arange(8) % 4 > 0)
+    return facing + mirrored * lent < THIN_WALKERS
 
 
 class Blur(NamedTuple):
@@ -143,9 +140,9 @@ def fit_blur(
     """Walkers stand in for people who stand: with their walking hidden, the chain must foretell it.
     Without `spreads`, they look round as the priors say."""
     posterior = em.expect(chain, held.rows, log_like, held.leaves, blind=True).direction
-    shift = np.round(held.walk_deg / (360 / BINS)).astype(int)
+    shift = np.round(held.label_deg / (360 / BINS)).astype(int)
     offsets = np.take_along_axis(
-        posterior[held.walking], (shift[:, None] + np.arange(BINS)) % BINS, 1
+        posterior[held.labelled], (shift[:, None] + np.arange(BINS)) % BINS, 1
     )
     options = [
         Blur(float(sd), float(floor), float(spread))
@@ -154,7 +151,8 @@ def fit_blur(
         for spread in (_SPREADS if spreads else [1])
     ]
     kernels = [
-        blur_matrix(_blur(sd, floor)) @ spread_by(priors, k).steady_state()
+        blur_matrix(wrapped_normal(BIN_CENTRES_DEG, sd, floor))
+        @ spread_by(priors, k).steady_state()
         for sd, floor, k in options
     ]
     fit = held.weight @ np.log(offsets @ np.array(kernels, np.float32).T)
@@ -167,7 +165,10 @@ def with_blur(chain: ChainModel, doubt: Blur, thin: np.ndarray, walks: int) -> C
     from the shoulders, sooner than the head."""
     few_deg = min(_FEW_DEG * np.sqrt(max(1 / max(walks, 1) - 1 / _MANY_WALKS, 1e-9)), _MOST_FEW_DEG)
     floor = 1 - (1 - doubt.floor) * (1 - min(thin.mean(), 0.75))
-    blur = _blur(np.hypot(doubt.sd_deg, few_deg), floor), _blur(few_deg, 0)
+    blur = (
+        wrapped_normal(BIN_CENTRES_DEG, np.hypot(doubt.sd_deg, few_deg), floor),
+        wrapped_normal(BIN_CENTRES_DEG, few_deg, 0),
+    )
     return replace(chain, blur=np.array(blur, np.float32))
 
 
@@ -177,3 +178,13 @@ def fit_change(held: HeldOut, log_like: np.ndarray, chain: ChainModel) -> ChainM
     return em.fit_change(
         chain, em.count_changes(held.rows, held.leaves, still, interval_s), interval_s
     )
+
+
+def against_paths(rows: np.ndarray, log_like: np.ndarray) -> tuple[float | None, float | None]:
+    """For walkers, the mean angle from appearance alone to their path, and the best constant's."""
+    walkers = rows["weight"] > 0
+    if not walkers.any():
+        return None, None
+    path_deg = walk_deg(rows["velocity"][walkers])
+    error = np.abs(wrap_deg(summarise(softmax(log_like[walkers]))[:, 0] - path_deg))
+    return round(float(error.mean()), 1), round(best_constant_deg(path_deg), 1)

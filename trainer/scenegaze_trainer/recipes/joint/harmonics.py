@@ -15,15 +15,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from scenegaze.coarse.forest import Forest
-from scenegaze.geometry.angles import BIN_CENTRES_DEG
+from scenegaze.coarse.head_network import HARMONICS
 from scenegaze_trainer.recipes.joint import _joint
 from scenegaze_trainer.recipes.joint.examples import WALK_STEPS
 from scenegaze_trainer.recipes.memory import Examples
 
-BASIS = np.array(
-    [wave(k * np.radians(BIN_CENTRES_DEG)) for k in (1, 2, 3, 4) for wave in (np.cos, np.sin)],
-    np.float32,
-)
 TERM_RATES = np.repeat([1, 0.25, 0.1, 0.05], 2)  # finer detail is learned more warily
 # Steps double with each round, so that a few rounds reach from barely fitted to overfitted.
 _FIRST_RATE = 0.05
@@ -40,12 +36,14 @@ def fit_leaves(
 ) -> Iterator[np.ndarray]:
     """(trees, 2**depth, 8) leaves after each round. `orders` gives each round's examples."""
     trees = examples.codes.shape[1]
-    leaves = np.zeros((trees, 1 << depth, len(BASIS)), np.float32)
+    leaves = np.zeros((trees, 1 << depth, len(HARMONICS)), np.float32)
     rates = (TERM_RATES * _FIRST_RATE / trees).astype(np.float32)
     mean, steps, average = label_mean(examples, labels), 0, leaves.copy()
     for order in orders:
         for part in np.array_split(order, _SNAPSHOTS):
-            _joint.descend(examples.codes, examples.walk, part, labels, BASIS, mean, rates, leaves)
+            _joint.descend(
+                examples.codes, examples.walk, part, labels, HARMONICS, mean, rates, leaves
+            )
             steps += 1
             # An average that favours later steps is steadier than the last step alone.
             average += (leaves - average) * (3 / (steps + 2))
@@ -54,7 +52,7 @@ def fit_leaves(
 
 
 def as_forest(tests: np.ndarray, leaves: np.ndarray) -> Forest:
-    logits = leaves.reshape(-1, len(BASIS)) @ BASIS
+    logits = leaves.reshape(-1, len(HARMONICS)) @ HARMONICS
     logits -= logits.min(1, keepdims=True)
     step = max(float(logits.max()), 1e-6) / 255
     depths = np.full(len(logits), tests.shape[1], np.uint8)

@@ -7,15 +7,13 @@ makes it drift.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 from tqdm import tqdm
 
-from scenegaze.coarse.chain import ChainModel
+from scenegaze.coarse.chain import ChainModel, neutral_chain
 from scenegaze.coarse.forest import Forest
 from scenegaze.coarse.priors import Priors
-from scenegaze_trainer.chain import em
-from scenegaze_trainer.chain.transitions import build_motion
+from scenegaze_trainer.chain.transitions import build_motion, quickened, spread_by
 from scenegaze_trainer.data.dataset import Dataset
 from scenegaze_trainer.jobs.workers import Workers
 from scenegaze_trainer.recipes import memory
@@ -31,18 +29,7 @@ TREES, DEPTH = 252, 5
 ROUNDS = 5
 MAX_EXAMPLES = 1_000_000
 EVIDENCE_S = (0.65, 0.53)  # standing and walking
-_MORE_TURNS, _FASTER_TURNS = 4, 2
 _COPIES = 60  # jittered examples for each unit of weight, up to MAX_EXAMPLES
-
-
-def quickened(priors: Priors) -> Priors:
-    """Labellers miss quick glances, so the priors' heads are too sluggish for a good forest."""
-    start = min(_MORE_TURNS * priors.acceleration[0][1], 0.3)
-    return msgspec.structs.replace(
-        priors,
-        turn_median_deg_s=priors.turn_median_deg_s * _FASTER_TURNS,
-        acceleration=((1 - 2 * start, start, start), *priors.acceleration[1:]),
-    )
 
 
 def example_count(mass: float) -> int:
@@ -82,18 +69,16 @@ class JointRecipe:
             tests = choose_tests(sampler, TREES, DEPTH, [self.seed, 0], self.workers)
         sampler = Sampler(self.data.shards, without_fold, self.priors, outlier_forest)
         examples = sampler.draw(example_count(sampler.mass), tests, [self.seed, 1], self.workers)
-        new = Memory(examples, sampler.mass, self.data.walkers_facing.tolist(), self.data.sources)
+        new = Memory(examples, sampler.mass, self.data.facing.tolist(), self.data.sources)
         forests, learned = fit_forests(
             [*self.past, new], tests, self.priors, rounds or ROUNDS, [self.seed, 2]
         )
         motion = build_motion(quickened(self.priors))
-        chain = em.neutral_chain(motion, len(tests), EVIDENCE_S)
+        chain = neutral_chain(motion, len(tests), EVIDENCE_S)
         return Fit(forests, chain, learned if without_fold is None else None)
 
     def tune(self, fit: Fit, held: HeldOut, log_like: np.ndarray, gain: float) -> ChainModel:
         """Adapts phi, and how widely walkers look round, to the scene."""
         chain = heldout.fit_change(held, log_like, fit.chain)
         spread = heldout.fit_blur(held, log_like, chain, self.priors, spreads=True).spread
-        return replace(
-            chain, motion=build_motion(quickened(heldout.spread_by(self.priors, spread)))
-        )
+        return replace(chain, motion=build_motion(quickened(spread_by(self.priors, spread))))

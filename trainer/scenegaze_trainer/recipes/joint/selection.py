@@ -7,10 +7,11 @@ import numpy as np
 from scenegaze.coarse._forest import ALL_FEATURES, HOG_FEATURES
 from scenegaze.coarse.chain import softmax
 from scenegaze.coarse.forest import FEATURE_TEST
+from scenegaze.coarse.head_network import HARMONICS
 from scenegaze_trainer.jobs.workers import Workers
 from scenegaze_trainer.recipes.joint import _joint
 from scenegaze_trainer.recipes.joint.examples import Sampler, weak_labels
-from scenegaze_trainer.recipes.joint.harmonics import BASIS, TERM_RATES, label_mean
+from scenegaze_trainer.recipes.joint.harmonics import TERM_RATES, label_mean
 from scenegaze_trainer.recipes.memory import Examples
 from scenegaze_trainer.recipes.paper import random_tests
 
@@ -44,20 +45,20 @@ class _TreeSequence:
     def __init__(self, seed: list[int], depth: int, labels: np.ndarray) -> None:
         self.rng, self._labels = np.random.default_rng(seed), labels
         self.tests = np.empty((0, depth, 4), np.int16)
-        self._leaves = np.empty((0, 1 << depth, len(BASIS)), np.float32)
+        self._leaves = np.empty((0, 1 << depth, len(HARMONICS)), np.float32)
 
     def grow(self, trees: int, candidates: np.ndarray, tried: Examples, known: Examples) -> None:
         """`tried` are the candidates' outcomes, eight to a byte; `known`, these trees' codes."""
         outcomes = np.unpackbits(np.ascontiguousarray(tried.codes.T), axis=0)
-        terms = np.zeros((len(tried.walk), len(BASIS)), np.float32)
+        terms = np.zeros((len(tried.walk), len(HARMONICS)), np.float32)
         if len(self.tests):
             _joint.sum_terms(np.ascontiguousarray(known.codes), self._leaves, terms)
-        wanted = (self._labels @ BASIS.T)[tried.walk]
+        wanted = (self._labels @ HARMONICS.T)[tried.walk]
         log_mean = np.log(label_mean(tried, self._labels))
         depth, width = self.tests.shape[1], self._leaves.shape[1]
         chosen, code = np.empty(depth, np.int64), np.empty(len(terms), np.uint8)
         for tree in range(trees):
-            residual = wanted - softmax(terms @ BASIS + log_mean) @ BASIS.T
+            residual = wanted - softmax(terms @ HARMONICS + log_mean) @ HARMONICS.T
             scored = residual[:, : len(_SCORED)] * _SCORED
             if tree == 0:  # most random tests say nothing even alone
                 centred = scored - scored.mean(0)

@@ -1,0 +1,1 @@
+"""Learns a scene's own finder of heads from whole frames."""
