@@ -49,6 +49,8 @@ def test_facing_is_the_posterior_within_the_widened_span():
         points = a + np.linspace(0, 1, 200)[:, None] * (b - a) - at
         distance = np.hypot(*points.T).min()
         across = abs(np.linalg.det([points[0], points[-1]])) / np.hypot(*(b - a))
+        if distance < _facing.ARMS_LENGTH_M + 0.01:
+            continue
         if across < distance * np.sin(np.radians(_facing.GLANCING_DEG)):
             assert score == 0
             continue
@@ -147,6 +149,16 @@ def test_range_side_and_an_edge_on_view():
     assert not attention((3, beside))
     assert attention((3, far), shown=(target("window", (-1, 12), (1, 12), range_m=6.5),))
     assert not attention((3, far), shown=(target("window", (-1, 12), (1, 12), range_m=5.5),))
+
+
+@pytest.mark.parametrize("y", [11.7, 12, 12.3])
+def test_someone_who_seems_to_stand_on_the_line_is_at_arms_length_from_it(y):
+    one_sided = (target("window", (-1, 12), (1, 12), front=(0, 11)),)
+    facing, turned, passing = (Someone(1, 0.8, y, heading_deg) for heading_deg in (180, 0, 90))
+    assert attention((3, facing), shown=one_sided)
+    assert not attention((3, turned), shown=one_sided)
+    assert attention((3, facing)) and attention((3, turned))
+    assert not attention((3, passing))
 
 
 def test_one_look_credits_one_of_two_adjacent_targets():

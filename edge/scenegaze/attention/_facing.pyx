@@ -1,6 +1,6 @@
 """How surely each person's head points at each target. Angles are in bins unless named."""
 
-from libc.math cimport M_PI, atan2, fabs, hypot, lrint, rint, sin, sqrt
+from libc.math cimport M_PI, atan2, cos, fabs, hypot, lrint, rint, sin, sqrt
 
 from scenegaze.geometry.angles import WALKING_MPS
 
@@ -11,6 +11,8 @@ MARGIN_DEG, MARGIN_M = 22.0, 1.5
 GLANCING_DEG = 30.0  # seen more nearly edge-on, a display shows nothing
 # However wide a screen looks, the eyes cover its far corners before the head turns this much.
 WIDEST_TURN_DEG = 45.0
+# Places are no surer than this, so someone who seems nearer to a line may be on either side of it.
+ARMS_LENGTH_M = 0.5
 
 cdef enum:
     BINS = 32
@@ -22,7 +24,7 @@ cdef enum Column:
 cdef double BIN = 2 * M_PI / BINS, BIN_DEG = 360.0 / BINS
 cdef double MARGIN = MARGIN_DEG / BIN_DEG, MARGIN_WIDTH_M = MARGIN_M
 cdef double GLANCING_SINE = sin(GLANCING_DEG * M_PI / 180), WIDEST_TURN = WIDEST_TURN_DEG / BIN_DEG
-cdef double WALKING = WALKING_MPS
+cdef double WALKING = WALKING_MPS, ARMS_LENGTH = ARMS_LENGTH_M
 
 cdef enum Visibility:
     OUT_OF_REACH, EDGE_ON, IN_VIEW
@@ -36,6 +38,26 @@ cdef inline double clamp(double x, double low, double high) noexcept nogil:
     return low if x < low else high if x > high else x
 
 
+cdef void step_back(const double* line, const double* p, double origin, double* x, double* y) noexcept nogil:
+    """Moves someone who seems to touch a line to arm's length from it: on the side that shows or,
+    if both do, on the one from which their likeliest heading meets it."""
+    cdef double dx = line[<int>BX] - line[<int>AX], dy = line[<int>BY] - line[<int>AY]
+    cdef double square = dx * dx + dy * dy, side = line[<int>SIDE], heading
+    cdef double along = clamp(
+        ((x[0] - line[<int>AX]) * dx + (y[0] - line[<int>AY]) * dy) / square, 0, 1)
+    cdef double nearest_x = line[<int>AX] + along * dx, nearest_y = line[<int>AY] + along * dy
+    cdef int k, likeliest = 0
+    if not (x[0] - nearest_x) ** 2 + (y[0] - nearest_y) ** 2 < ARMS_LENGTH ** 2:
+        return
+    if side == 0:
+        for k in range(BINS):
+            likeliest = k if p[k] > p[likeliest] else likeliest
+        heading = (origin + likeliest) * BIN
+        side = 1 if dy * sin(heading) + dx * cos(heading) > 0 else -1
+    x[0] = nearest_x - side * ARMS_LENGTH * dy / sqrt(square)
+    y[0] = nearest_y + side * ARMS_LENGTH * dx / sqrt(square)
+
+
 cdef Visibility find_span(const double* line, double x, double y, Span* span) noexcept nogil:
     """The headings in which a line lies from (x, y), if it is in view."""
     cdef double ax = line[<int>AX] - x, ay = line[<int>AY] - y
@@ -45,7 +67,7 @@ cdef Visibility find_span(const double* line, double x, double y, Span* span) no
     cdef double along = clamp(-(ax * dx + ay * dy) / square, 0, 1)
     cdef double distance_m = sqrt((ax + along * dx) ** 2 + (ay + along * dy) ** 2), margin
     # Written so that a NaN anywhere means no.
-    if not (distance_m <= line[<int>RANGE] and side * line[<int>SIDE] >= 0):
+    if not (distance_m <= line[<int>RANGE] + 1e-9 and side * line[<int>SIDE] >= 0):
         return OUT_OF_REACH
     if fabs(side) < GLANCING_SINE * distance_m * sqrt(square):
         return EDGE_ON
@@ -101,7 +123,7 @@ def facing(list people, const double[:, :] place_m, const double[:, ::1] posteri
     cdef double density[MOST_LINES]
     cdef Visibility visibility[MOST_LINES]
     cdef const double* p
-    cdef double x, y, scale, origin, middle, blind, densest
+    cdef double x, y, from_x, from_y, scale, origin, middle, blind, densest
     cdef dict scores
     cdef Span span
     if (place_m.shape[0] != count or posterior.shape[0] != count or origin_deg.shape[0] != count
@@ -113,8 +135,13 @@ def facing(list people, const double[:, :] place_m, const double[:, ::1] posteri
         person, scores, p, densest = people[i], None, NULL, 1e-12
         x, y, origin = place_m[i, 0], place_m[i, 1], origin_deg[i] / BIN_DEG
         for k in range(targets):
-            scale = <double>person.distance_m / hypot(x, y) if lines[k, <int>AT_CAMERA] else 1
-            visibility[k] = find_span(&lines[k, 0], scale * x, scale * y, &span)
+            from_x, from_y = x, y
+            if lines[k, <int>AT_CAMERA]:
+                scale = <double>person.distance_m / hypot(x, y)
+                from_x, from_y = scale * x, scale * y
+            else:
+                step_back(&lines[k, 0], &posterior[i, 0], origin, &from_x, &from_y)
+            visibility[k] = find_span(&lines[k, 0], from_x, from_y, &span)
             score[k] = density[k] = 0
             if visibility[k] != IN_VIEW:
                 continue
