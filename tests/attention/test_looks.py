@@ -57,6 +57,10 @@ def test_facing_is_the_posterior_within_the_widened_span():
         hits = np.arctan2(points[:, 0], -points[:, 1])
         margin = min(np.radians(_facing.MARGIN_DEG), np.arctan2(_facing.MARGIN_M, distance))
         inside = np.cos(headings[:, None] - hits).max(1) > np.cos(margin)
+        rays = np.column_stack([np.sin(headings), -np.cos(headings)])
+        inside &= np.abs(rays @ (b - a)) < np.hypot(*(b - a)) * np.cos(
+            np.radians(_facing.ALONG_DEG)
+        )
         centres = someone.heading_deg + BIN_CENTRES_DEG
         density = np.interp(np.degrees(headings), centres, someone.posterior, period=360)
         share, blind = density[inside].sum() / density.sum(), inside.mean()
@@ -159,6 +163,12 @@ def test_someone_who_seems_to_stand_on_the_line_is_at_arms_length_from_it(y):
     assert not attention((3, turned), shown=one_sided)
     assert attention((3, facing)) and attention((3, turned))
     assert not attention((3, passing))
+
+
+def test_a_head_that_points_along_a_long_window_is_not_looking_at_its_far_end():
+    long = (target("window", (-4, 12), (4, 12)),)
+    assert not attention((3, Someone(1, -3, 11.3, 97)), shown=long)
+    assert attention((3, Someone(1, -3, 11.3, 125)), shown=long)
 
 
 def test_one_look_credits_one_of_two_adjacent_targets():

@@ -2,6 +2,7 @@ import numpy as np
 
 from scenegaze.records import Person
 
+ALONG_DEG: float
 ARMS_LENGTH_M: float
 GLANCING_DEG: float
 MARGIN_DEG: float

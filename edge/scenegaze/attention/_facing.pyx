@@ -9,6 +9,9 @@ from scenegaze.geometry.angles import WALKING_MPS
 # Both were tuned on simulated shoppers.
 MARGIN_DEG, MARGIN_M = 22.0, 1.5
 GLANCING_DEG = 30.0  # seen more nearly edge-on, a display shows nothing
+# A head that points more nearly along a line is passing it, however near its far end lies. Without
+# this, those who walked beside a shopping centre's windows were among their watchers.
+ALONG_DEG = 15.0
 # However wide a screen looks, the eyes cover its far corners before the head turns this much.
 WIDEST_TURN_DEG = 45.0
 # Places are no surer than this, so someone who seems nearer to a line may be on either side of it.
@@ -24,6 +27,7 @@ cdef enum Column:
 cdef double BIN = 2 * M_PI / BINS, BIN_DEG = 360.0 / BINS
 cdef double MARGIN = MARGIN_DEG / BIN_DEG, MARGIN_WIDTH_M = MARGIN_M
 cdef double GLANCING_SINE = sin(GLANCING_DEG * M_PI / 180), WIDEST_TURN = WIDEST_TURN_DEG / BIN_DEG
+cdef double WIDEST_ASIDE = (90 - ALONG_DEG) / BIN_DEG
 cdef double WALKING = WALKING_MPS, ARMS_LENGTH = ARMS_LENGTH_M
 
 cdef enum Visibility:
@@ -31,7 +35,7 @@ cdef enum Visibility:
 
 cdef struct Span:
     double middle, half
-    double reach  # `half` with the margin
+    double wide_middle, wide_half  # with the margin
 
 
 cdef inline double clamp(double x, double low, double high) noexcept nogil:
@@ -65,7 +69,8 @@ cdef Visibility find_span(const double* line, double x, double y, Span* span) no
     cdef double dx = bx - ax, dy = by - ay, square = dx * dx + dy * dy
     cdef double side = ax * by - ay * bx
     cdef double along = clamp(-(ax * dx + ay * dy) / square, 0, 1)
-    cdef double distance_m = sqrt((ax + along * dx) ** 2 + (ay + along * dy) ** 2), margin
+    cdef double distance_m = sqrt((ax + along * dx) ** 2 + (ay + along * dy) ** 2)
+    cdef double margin, reach, normal, low, high
     # Written so that a NaN anywhere means no.
     if not (distance_m <= line[<int>RANGE] + 1e-9 and side * line[<int>SIDE] >= 0):
         return OUT_OF_REACH
@@ -75,9 +80,14 @@ cdef Visibility find_span(const double* line, double x, double y, Span* span) no
     span.middle, span.half = atan2(ax, -ay) / BIN + span.half, fabs(span.half)
     margin = min(MARGIN, atan2(MARGIN_WIDTH_M, distance_m) / BIN)
     if line[<int>AT_CAMERA]:  # faces are read closely, so a wide screen needs little margin
-        span.reach = min(hypot(span.half, margin), WIDEST_TURN)
+        reach = min(hypot(span.half, margin), WIDEST_TURN)
     else:
-        span.reach = span.half + margin
+        reach = span.half + margin
+    normal = atan2(side * dy, side * dx) / BIN  # the heading that meets the line squarely
+    normal += BINS * rint((span.middle - normal) / BINS)
+    low = max(span.middle - reach, normal - WIDEST_ASIDE)
+    high = min(span.middle + reach, normal + WIDEST_ASIDE)
+    span.wide_middle, span.wide_half = (low + high) / 2, max(high - low, 0) / 2
     return IN_VIEW
 
 
@@ -123,7 +133,7 @@ def facing(list people, const double[:, :] place_m, const double[:, ::1] posteri
     cdef double density[MOST_LINES]
     cdef Visibility visibility[MOST_LINES]
     cdef const double* p
-    cdef double x, y, from_x, from_y, scale, origin, middle, blind, densest
+    cdef double x, y, from_x, from_y, scale, origin, mass, blind, densest
     cdef dict scores
     cdef Span span
     if (place_m.shape[0] != count or posterior.shape[0] != count or origin_deg.shape[0] != count
@@ -151,9 +161,10 @@ def facing(list people, const double[:, :] place_m, const double[:, ::1] posteri
                     discount(p, &habit[0],
                              <double>person.walk_deg / BIN_DEG - origin - atan2(x, y) / BIN, discounted)
                     p = discounted
-            middle, blind = span.middle - origin, 2 * span.reach / BINS
-            score[k] = clamp((mass_within(p, middle, span.reach) - blind) / (1 - blind), 0, 1)
-            density[k] = mass_within(p, middle, span.half + 0.5) / (span.half + 0.5) + 1e-12
+            mass = mass_within(p, span.wide_middle - origin, span.wide_half)
+            blind = 2 * span.wide_half / BINS
+            score[k] = clamp((mass - blind) / (1 - blind), 0, 1)
+            density[k] = mass_within(p, span.middle - origin, span.half + 0.5) / (span.half + 0.5) + 1e-12
             densest = max(densest, density[k])
         for k in range(targets):
             if visibility[k] != OUT_OF_REACH:
