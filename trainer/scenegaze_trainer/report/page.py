@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import numpy as np
 from scenegaze.base.atomic_file import write_atomically
 from scenegaze.base.outputs import marked
 from scenegaze.formats.bundle import Bundle
+from scenegaze.formats.verdict import judge
 from scenegaze_trainer.data.dataset import Dataset
 from scenegaze_trainer.validation.heldout import Score
 
@@ -49,6 +51,13 @@ def _section(title: str, text: str, figure: "Figure") -> str:
     return f'<h2>{title}</h2>\n<p>{html.escape(text)}</p>\n<img alt="{title}" src="{source}">'
 
 
+def _verdict(bundle: Bundle) -> str:
+    verdict = judge(bundle)
+    advice = "".join(f"<li>{html.escape(line)}</li>" for line in verdict.advice)
+    advice = re.sub("`(.*?)`", r"<code>\1</code>", advice)
+    return f"<p><strong>{html.escape(verdict.headline)}</strong></p>\n<ul>{advice}</ul>"
+
+
 def _summary(findings: Findings) -> str:
     bundle, training = findings.bundle, findings.bundle.training
     facts = {
@@ -57,14 +66,17 @@ def _summary(findings: Findings) -> str:
         "Recipe": f"{training.recipe}, seed {training.seed}",
         "Data": f"{training.heads:,} heads on {training.tracks:,} tracks, "
         f"{training.walking_heads:,} of them walking",
-        "Held-out walkers, appearance alone": f"{training.held_out_deg}° from their path",
-        "Held-out walkers, best constant": f"{training.constant_deg}° from their path",
     }
+    if walked := training.held_out_deg is not None:
+        facts["Held-out walkers, appearance alone"] = f"{training.held_out_deg}° from their path"
+        facts["Held-out walkers, best constant"] = f"{training.constant_deg}° from their path"
     rows = "".join(f"<tr><th>{k}</th><td>{html.escape(v)}</td></tr>" for k, v in facts.items())
-    text = (
-        f"<table>{rows}</table>\n<p>Walking direction stands in for the truth here. Walkers look "
-        "about 25° off their path, so even a perfect model would score about that.</p>"
-    )
+    text = f"<table>{rows}</table>"
+    if walked:
+        text += (
+            "\n<p>Walking direction stands in for the truth here. Walkers look about 25° off "
+            "their path, so even a perfect model would score about that.</p>"
+        )
     if findings.missing:
         text += (
             f'\n<p class="warning">Hardly anyone walked {", or ".join(findings.missing)}. '
@@ -78,6 +90,7 @@ def write_report(path: Path, findings: Findings, data: Dataset) -> None:
 
     bundle = findings.bundle
     sections = [
+        _verdict(bundle),
         _summary(findings),
         _section(
             "Convergence",
