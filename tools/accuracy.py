@@ -1,4 +1,4 @@
-"""Measures both recipes through the command line, as docs/performance.md reports them.
+"""Measures both recipes through the command line, as docs/results.md reports them.
 
 python tools/accuracy.py scenes NAME_train.npz...   # each beside a NAME_test.npz with gaze
 python tools/accuracy.py halves NAME_train.npz...   # the same, by --update and by merge

@@ -32,7 +32,7 @@ class Peer:
             size = frame.shape[1], frame.shape[0]
             plan = mosaic.cover(size, SIDE[0] / max(size), SIDE)[0]
             output = self._detector(layouts.encode(plan.draw(frame, SIDE), "yolox"))
-            ltrb, score = layouts.decode(output, "yolox", 0, SIDE)
+            ltrb, score = layouts.decode(output, "yolox", 0, SIDE, 0.3)
             found = supervision.Detections(
                 ltrb * max(size) / SIDE[0], confidence=score, class_id=np.zeros(len(score), int)
             )

@@ -8,9 +8,10 @@ from scipy.optimize import linear_sum_assignment
 
 from scenegaze.geometry.angles import WALKING_MPS, wrap_deg
 from scenegaze.geometry.boxes import centres, iou
-from scenegaze.records import Frame
+from scenegaze.records import Frame, Person
 
 MATCH_IOU = 0.5
+MALL_HEAD_PX = 7.6, 0.038  # a head's height at the top of the picture, and more for each row
 
 
 def read_truth(path: Path) -> np.ndarray:
@@ -67,3 +68,46 @@ def _head_and_direction_scores(truth: np.ndarray, people: list) -> dict[str, flo
             scores[f"{name} to the path, {average.__name__}"] = float(average(error[known]))
             scores[f"{name} given, %"] = 100 * known.mean()
     return scores
+
+
+def _partners(truth: np.ndarray, records: list[Frame]) -> list[Person | None]:
+    """For each row of frame, x and y, the person whose head is within a head's height of it."""
+    partners: list[Person | None] = [None] * len(truth)
+    for record in records:
+        rows = np.flatnonzero(truth["frame"] == record.frame)
+        points = np.column_stack([truth["x"][rows], truth["y"][rows]])
+        heads = centres(np.array([person.head for person in record.people]).reshape(-1, 4))
+        head_px = MALL_HEAD_PX[0] + MALL_HEAD_PX[1] * points[:, 1:]
+        apart = np.linalg.norm(points[:, None] - heads, axis=2) / head_px
+        for i, j in zip(*linear_sum_assignment(np.where(apart < 1, apart, 99)), strict=True):
+            partners[rows[i]] = record.people[j] if apart[i, j] < 1 else None
+    return partners
+
+
+def head_scores(truth: np.ndarray, records: list[Frame]) -> dict[str, float]:
+    """Against the Mall dataset's head points, in the frames of `records`."""
+    truth = truth[truth["frame"] >= records[0].frame]
+    hits, given = sum(map(bool, _partners(truth, records))), sum(len(r.people) for r in records)
+    return {
+        "recall": hits / len(truth),
+        "precision": hits / given,
+        "F1": 2 * hits / (len(truth) + given),
+    }
+
+
+def direction_scores(labels: np.ndarray, records: list[Frame]) -> dict[str, float]:
+    """Against the mall's labels of frame, x, y, still and yaw_deg."""
+    answers = [
+        (p.yaw_deg, p.interval_deg) if p else (None, None) for p in _partners(labels, records)
+    ]
+    yaw_deg, interval_deg = np.array(answers, float).T
+    error = np.abs(wrap_deg(yaw_deg - labels["yaw_deg"]))
+    given = ~np.isnan(error)
+    still = given & (labels["still"] == 1)
+    return {
+        "mean error": error[given].mean(),
+        "of those who are still": error[still].mean(),
+        "found and within 45": np.mean(error <= 45),
+        "within their interval": np.mean((error <= interval_deg)[given]),
+        "median interval of the still": np.median(interval_deg[still]),
+    }

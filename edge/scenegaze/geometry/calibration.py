@@ -99,7 +99,7 @@ def _fit(samples: Samples, size: tuple[int, int], given: Mapping[str, float]) ->
         below_axis = np.arctan([sight.top, sight.foot, usual_top]) - np.radians(camera.tilt_deg)
         top, foot, usual = np.tan(below_axis[:, :walks].clip(-1.4, 1.4))
         stature = (top - usual) / np.maximum(foot - top, 1e-6)
-        place = camera.distances(sight, np.False_) * np.exp(1j * sight.bearing)
+        place = sight.distance_m * np.exp(1j * sight.bearing)
         speed = np.log(np.abs(place[walks:] - place[:walks]) / (ends.t - starts.t) + 0.05)
         return np.concatenate([stature / _SIZE_SD, (speed - log_speed) / _SPEED_SD])
 
@@ -136,7 +136,7 @@ def calibrate(
         sight = camera.sight(samples.box, size)
         build = (sight.foot - sight.top) / np.maximum(sight.breadth, 1e-6)  # without perspective
         full_length = build > 0.68 * np.median(build[whole]) if whole.any() else whole
-        before, whole = whole, full_length & (slimness > 1) & ~camera.feet_hidden(sight)
+        before, whole = whole, full_length & (slimness > 1) & ~sight.feet_hidden
         if (before != whole).sum() <= 0.01 * len(whole):
             break
         _, camera, sd = _fit(samples.take(whole), size, given).best((camera,))

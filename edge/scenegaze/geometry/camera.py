@@ -5,16 +5,16 @@ Ground axes start under the camera: x to the right, y along the optical axis, z 
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from scenegaze.base.errors import require
+from scenegaze.geometry import _camera
 from scenegaze.geometry.boxes import cut_off
 
-STATURE_M = 1.70
-BREADTH_M = 0.55  # of a box round a person, averaged over all sides
+STATURE_M = _camera.STATURE_M
 LIMITS = {
     "height_m": (0.3, 100.0),
     "tilt_deg": (-20.0, 75.0),
@@ -23,11 +23,6 @@ LIMITS = {
     "distortion": (-0.6, 0.3),
 }
 SUPPORTED = "the camera must look down by at most 60°, through a lens of at most 110°"
-_TOE_M = 0.15  # a box's lower edge is the nearer foot, this far in front of the body
-_POSITION_WEIGHT = 0.15  # against size as a cue to distance: it trusts the floor to be level
-_BREADTH_WEIGHT = 0.05
-_FAR_M = 300.0
-_HALF_STEP_S = 0.1
 
 
 class Sight(NamedTuple):
@@ -37,6 +32,8 @@ class Sight(NamedTuple):
     top: np.ndarray
     foot: np.ndarray
     breadth: np.ndarray  # radians
+    distance_m: np.ndarray  # along the ground, if all of the person shows
+    feet_hidden: np.ndarray  # the box is far too short for where it ends, as behind a shelf
 
 
 class Ground(NamedTuple):
@@ -81,17 +78,15 @@ class Camera:
 
     def rays(self, x: np.ndarray, y: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """(..., 3) directions in ground axes through these pixels."""
-        k, focal = self._lens(*size)
-        x, y = x - size[0] / 2, y - size[1] / 2
-        ray = np.empty((*x.shape, 3))
-        ray[..., 0], ray[..., 1], ray[..., 2] = x, y, focal * (1 + k * (x * x + y * y))
-        return ray @ self._axes
+        out = np.empty((x.size, 3))
+        _camera.rays(_model(self, size), *(np.asarray(v, float).ravel() for v in (x, y)), out)
+        return out.reshape(*x.shape, 3)
 
     def floor(self, pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """(..., 2) pixels to metres on the floor; NaN at the horizon and above it."""
         rays = self.rays(pixels[..., 0], pixels[..., 1], size)
         level, drop = rays[..., :2], -rays[..., 2:]
-        near = drop * _FAR_M > self.height_m * np.linalg.norm(level, axis=-1, keepdims=True)
+        near = drop * _camera.FAR_M > self.height_m * np.linalg.norm(level, axis=-1, keepdims=True)
         return level * self.height_m / np.where(near, drop, np.nan)
 
     def project(self, floor_m: np.ndarray, size: tuple[int, int], up_m: float = 0.0) -> np.ndarray:
@@ -104,65 +99,27 @@ class Camera:
         return 2 * ideal / (1 + np.sqrt(np.where(square >= 0, square, np.nan))) + np.divide(size, 2)
 
     def sight(self, box: np.ndarray, size: tuple[int, int]) -> Sight:
-        x, y, w, h = box.T
-        # Rays through the box's centre and its right, top and bottom.
-        rays = self.rays(x + w * [[0.5], [1], [0.5], [0.5]], y + h * [[0.5], [0.5], [0], [1]], size)
-        bearing = np.arctan2(rays[..., 0], rays[..., 1])
-        centre, side = rays[0], rays[1] - rays[0]
-        # An upright person leans in the picture. Their head and feet are where the top and the
-        # bottom of the box meet the upright plane through its centre.
-        east, north = np.sin(bearing[0]), np.cos(bearing[0])
-        across = side[:, 0] * north - side[:, 1] * east
-        off_plane = rays[2:, :, 0] * north - rays[2:, :, 1] * east
-        ends = rays[2:] - (off_plane / np.maximum(across, 1e-9)).clip(-1, 1)[..., None] * side
-        top, foot = -ends[..., 2] / np.maximum(ends[..., 0] * east + ends[..., 1] * north, 1e-9)
-        foot = foot / (1 + _TOE_M * np.maximum(foot, 0) / self.height_m)
-        return Sight(bearing[0], top, foot, 2 * across / np.hypot(centre[:, 0], centre[:, 1]))
+        out = np.empty((len(Sight._fields), len(box)))
+        _camera.sights(_model(self, size), np.ascontiguousarray(box, float), out)
+        return Sight(*out)._replace(feet_hidden=out[-1] > 0)
 
     def statures_m(self, sight: Sight) -> np.ndarray:
         """If each box ends on the floor."""
         return self.height_m * (1 - sight.top / np.maximum(sight.foot, 1e-6))
 
-    def feet_hidden(self, sight: Sight) -> np.ndarray:
-        """Whether a box is far too short for where it ends, as behind a shelf."""
-        return (sight.foot - sight.top) * self.height_m < 0.8 * STATURE_M * sight.foot
-
-    def distances(self, sight: Sight, headonly: np.ndarray | np.bool_) -> np.ndarray:
-        """Along the ground. Each cue is proportional to 1 / distance; least squares joins them,
-        so a high camera goes by position in the picture and one at eye level by size."""
-        middle, rise = 2 * self.height_m - STATURE_M, self.height_m - STATURE_M
-        whole = (
-            STATURE_M * (sight.foot - sight.top)
-            + _POSITION_WEIGHT * middle * (sight.foot + sight.top)
-        ) / (STATURE_M**2 + _POSITION_WEIGHT * middle**2)
-        upper = (rise * sight.top + _BREADTH_WEIGHT * BREADTH_M * sight.breadth) / (
-            rise**2 + _BREADTH_WEIGHT * BREADTH_M**2
-        )
-        return 1 / np.maximum(np.where(headonly, upper, whole), 1 / _FAR_M)
-
     def ground(self, box: np.ndarray, rate: np.ndarray, size: tuple[int, int]) -> Ground:
         """`rate` is how fast each of a box's four numbers changes, in pixels a second. Where it is
         NaN, so is the velocity."""
-        left, top, right, bottom = cut_off(box, size).T
-        unknown = np.isnan(rate[:, :1])
-        step = np.where(unknown, 0, rate * _HALF_STEP_S)
-        # A side that the frame cuts stays put, so only the other side shows how the person moves.
-        step[left, 0] += step[left, 2]
-        step[left | right, 2] = 0
-        sight = Sight(
-            *(x.reshape(2, -1) for x in self.sight(np.concatenate([box - step, box + step]), size))
-        )
-        distances = self.distances(sight, bottom | self.feet_hidden(sight).all(0) & ~top)
-        by_feet = top & ~bottom & (sight.foot > self.height_m / _FAR_M).all(0)
-        distances[:, by_feet] = self.height_m / sight.foot[:, by_feet]
-        (near, far), (first, last) = distances, sight.bearing
-        distance, bearing = (near + far) / 2, (first + last) / 2
-        out = np.empty((2, len(box), 2))
-        out[0, :, 0], out[0, :, 1] = (last - first) * distance, far - near
-        out[1, :, 0], out[1, :, 1] = distance * np.sin(bearing), distance * np.cos(bearing)
-        return Ground(
-            np.where(unknown, np.nan, out[0] / (2 * _HALF_STEP_S)), np.degrees(bearing), out[1]
-        )
+        box, rate = np.ascontiguousarray(box, float), np.ascontiguousarray(rate, float)
+        out = np.empty((len(box), 5))
+        _camera.ground(_model(self, size), box, rate, cut_off(box, size), out)
+        return Ground(out[:, :2].copy(), out[:, 2], out[:, 3:].copy())
+
+
+@lru_cache(8)
+def _model(camera: Camera, size: tuple[int, int]) -> np.ndarray:
+    """As the kernels take it."""
+    return np.array([*camera._axes.flat, *camera._lens(*size), *size, camera.height_m])
 
 
 def check_limit(name: str, value: float) -> None:

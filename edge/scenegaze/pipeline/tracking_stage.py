@@ -83,7 +83,7 @@ class TrackingStage:
         stage_s, waiting = self.stage_s, self._waiting
         started = perf_counter() - stage_s["detect"] - stage_s["faces"]
         waiting.append(latest := self._track(t, frame, keep_picture, given))
-        self._velocities.add(t, latest.people.id, latest.people.box, waiting[0].t)
+        self._velocities.add(t, latest.people.id, latest.people.box, latest.size, waiting[0].t)
         interval_s, self._t, ready = t - self._t, t, []
         ahead_s = self._settings.ahead_s
         if ahead_s < interval_s <= self._settings.most_ahead_s + 1e-6:
@@ -194,7 +194,7 @@ class TrackingStage:
         kept: slice | np.ndarray = slice(None)
         if not people.confirmed.all():
             kept = people.confirmed | np.isin(people.id, latest.id[latest.confirmed])
-        box, rate = self._velocities.fit(frame.t, people.id[kept], people.box[kept], frame.size)
+        box, rate = self._velocities.fit(frame.t, people.id[kept], people.box[kept])
         return TrackedFrame(
             *(frame.number, frame.t, frame.size, people.id[kept], box, rate, people.found[kept]),
             *(people.head[kept], frame.visible[kept], frame.crops[kept]),

@@ -53,8 +53,8 @@ class PeriodicSampler:
         self._t, self._count = -np.inf, 0
 
     def take(self, t: float, background: Background) -> ViewSample | None:
-        """A sample, if one is due."""
-        if t - self._t < _SAMPLE_S - 1e-6:
+        """A sample, if one is due and the background has seen a frame since the last."""
+        if t - self._t < _SAMPLE_S - 1e-6 or background.t <= self._t > -np.inf:
             return None
         self._t, self._count, thumb = t, self._count + 1, thumbnail(background.now)
         self.grey = not has_colour(thumb, background.small, self.grey)

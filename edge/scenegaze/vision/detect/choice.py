@@ -49,5 +49,6 @@ def open_detector(config: Config, earlier: Method | None = None, owner: str = ""
     from scenegaze.vision.detect.yolo import YoloDetector  # onnxruntime is slow to load
 
     detector = YoloDetector(config.onnx, folder, config.threads)
+    log.info("detecting with %s on the %s provider", detector.name, detector.provider)
     require_method(earlier, detector.name, owner)
     return detector

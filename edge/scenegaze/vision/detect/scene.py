@@ -14,7 +14,7 @@ from scenegaze.vision.finder import Finder, FinderRunner, brightness
 log = logging.getLogger(__name__)
 
 _FINDER_S = 0.19  # between its runs
-_BACKGROUND_S = 0.99  # only the checks and the view's monitor need the background
+_BACKGROUND_S = 1.9  # only the checks and the view's monitor need the background
 _CHECK_S, _DOUBT_S = 30.0, 1.9  # between checks, and while they tell too little or disagree
 _DOUBT_CHECKS = 3  # after a start or a change of light
 _LIGHT_CHANGE = 1.4  # in brightness, since the last check

@@ -65,7 +65,7 @@ class YoloDetector:
             self.name = f"{self._export.layout}-{config.finds}-{config.class_id}-{digest}"
         self._canvas = self._fixed or canvas
         self._swept_t, self._tiled_area = -np.inf, 0
-        log.info("detecting with %s on the %s provider", self.name, self._network.provider)
+        self.provider = self._network.provider
 
     def detect(
         self, t: float, frame: np.ndarray, background: Background, expected: np.ndarray
