@@ -16,12 +16,16 @@ import pytest
 
 from scenegaze.coarse.chain import ChainModel
 from scenegaze.coarse.forest import Forest
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.formats.bundle import Bundle, Training
 from scenegaze.geometry.angles import wrap_deg
 from scenegaze.records import Frame
 from scenegaze_trainer.recipes.paper import random_tests
 
-MAIN = ["-m", "scenegaze"]
+# For tests that are about something else than a timeout, which a busy machine can overrun. They
+# are longer than `wait_for` waits, so that none of them ends a wait that should fail.
+PATIENT = Timeouts(connect_s=90, frame_s=90, close_s=90, disk_s=90)
+PATIENT_TOML = "timeouts = {connect_s = 90, frame_s = 90, close_s = 90, disk_s = 90}\n"
 _held_ports = []
 
 
@@ -67,7 +71,7 @@ def wait_for(condition, seconds=60):
 
 
 def argv(*arguments):
-    return [sys.executable, *MAIN, *map(str, arguments)]
+    return [sys.executable, "-m", "scenegaze", *map(str, arguments)]
 
 
 def command(*arguments, **options):

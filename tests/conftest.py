@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from builders import cartoon_tracks, command, unavailable
-from patience import be_patient
 from scenegaze.coarse.priors import Priors
 from scenegaze_trainer.chain.transitions import build_motion
 from scenegaze_trainer.simulate import Street
@@ -27,11 +26,6 @@ def _no_users_models(tmp_path_factory):
 def own_secrets(monkeypatch):
     """Or one test's password would be blotted out of a later test's messages."""
     monkeypatch.setattr("scenegaze.base.redaction._hidden", set())
-
-
-@pytest.fixture
-def patient(monkeypatch):
-    be_patient(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,9 @@ import subprocess
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from builders import needs, unavailable
+from msgspec.structs import replace
+
+from builders import PATIENT, needs, unavailable
 from scenegaze.config.schema import parse_config
 from scenegaze.records import Frame, Look, Person, State, Summary, Visit
 from scenegaze.sinks.fanout import Sinks
@@ -14,12 +16,13 @@ from scenegaze.sinks.fanout import Sinks
 _STAMP = {"t": 0.0, "time": "2026-05-01T12:00:00.000Z", "clock_synced": True}
 
 
-def config_of(text, folder=Path()):
-    return parse_config(f"stdout = false\n{text}", folder / "camera.toml", {})
+def config_of(text, folder=Path(), timeouts=PATIENT):
+    config = parse_config(f"stdout = false\n{text}", folder / "camera.toml", {})
+    return replace(config, timeouts=timeouts)
 
 
-def sinks_of(text, folder=Path(), live=True):
-    return closing(Sinks(config_of(text, folder), live))
+def sinks_of(text, folder=Path(), live=True, timeouts=PATIENT):
+    return closing(Sinks(config_of(text, folder, timeouts), live))
 
 
 def targets(*names):

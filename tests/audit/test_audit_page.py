@@ -21,8 +21,7 @@ from browser import (
     served,
     started,
 )
-from builders import output, refusal, write_video
-from patience import be_patient
+from builders import PATIENT_TOML, output, refusal, write_video
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.audit.sample import draw_sample
 from scenegaze.audit.session import Session
@@ -227,12 +226,12 @@ def test_stretches_of_a_long_video_keep_their_frame_numbers(tmp_path):
 
 
 @pytest.mark.parametrize("has_daemon", [True, False])
-def test_a_clip_of_a_camera_stays_in_memory(street, tmp_path, monkeypatch, has_daemon):
-    be_patient(monkeypatch, "camera")
+def test_a_clip_of_a_camera_stays_in_memory(street, tmp_path, has_daemon):
     (folder := tmp_path / "empty").mkdir()
     with HttpCamera(frames_of(street / "short.mp4")) as camera, ExitStack() as stack:
         (path := tmp_path / "door.toml").write_text(
-            f'source = "{camera.url}"\nstate_dir = "state"\n[events]\nreserve_mb = 0\n'
+            f'{PATIENT_TOML}source = "{camera.url}"\n'
+            'state_dir = "state"\n[events]\nreserve_mb = 0\n'
         )
         if has_daemon:
             stack.enter_context(Daemon(path)).reaches("ok")

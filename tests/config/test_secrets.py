@@ -4,8 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from builders import needs
-from patience import be_patient
+from builders import PATIENT, needs
 from scenegaze.base.errors import ScenegazeError, describe_error
 from scenegaze.base.secrets import expand_source
 from scenegaze.config.schema import Config
@@ -22,9 +21,10 @@ def test_an_at_sign_in_a_query_does_not_move_the_host():
 
 def test_a_secret_in_a_pipeline_may_hold_any_character(monkeypatch):
     needs("gst-launch-1.0")
-    be_patient(monkeypatch, "camera")
     monkeypatch.setenv("WORD", "ali's sesame#")
-    config = Config(source="gst:videotestsrc name=${WORD}", capture=CaptureConfig(64, 64))
+    config = Config(
+        source="gst:videotestsrc name=${WORD}", capture=CaptureConfig(64, 64), timeouts=PATIENT
+    )
     with closing(connector(config)()) as feed:
         assert next(feed)[0]().shape == (64, 64, 3)
     expanded = expand_source("gst:rtspsrc location=rtsp://me:${WORD}@cam/x", None)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from builders import command, output, write_video
+from builders import PATIENT_TOML, command, output, write_video
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.formats import recording
 from scenegaze.geometry.boxes import NO_BOXES
@@ -183,14 +183,13 @@ def test_night_is_reported_and_lowers_confidence(street, tmp_path):
     assert max(p["confidence"] or 0 for p in people(found, 10, 12)) > 0.5
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_night_can_be_asked_about_restarted_in_and_read_back(street, tmp_path):
     frames = [infrared(cv2.resize(f, (480, 270))) for f in frames_of(street / "short.mp4")[:60]]
     command("collect", write_video(tmp_path / "v.mp4", frames), "--out", tmp_path / "r")
     assert recording.read_header(tmp_path / "r/000001.rec").view.grey is True
     with HttpCamera(frames) as camera:
         (config := tmp_path / "a.toml").write_text(
-            f"source = '{camera.url}'\nstate_dir = 'state'\n[events]\nreserve_mb = 0"
+            f"{PATIENT_TOML}source = '{camera.url}'\nstate_dir = 'state'\n[events]\nreserve_mb = 0"
         )
         with Daemon(config) as daemon:
             daemon.reaches("grey")
@@ -199,12 +198,11 @@ def test_a_night_can_be_asked_about_restarted_in_and_read_back(street, tmp_path)
     assert ViewMonitor(tmp_path / "state/view").aim is Aim.IN_PLACE
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_live_camera_of_another_shape_or_aim_waits_to_be_confirmed(street, tmp_path):
     frames = [cv2.resize(f, (480, 270)) for f in frames_of(street / "short.mp4")]
     with HttpCamera(frames) as camera:
         (config := tmp_path / "a.toml").write_text(
-            f"source = '{camera.url}'\nbundle = '{street / 'street.gaze'}'\n"
+            f"{PATIENT_TOML}source = '{camera.url}'\nbundle = '{street / 'street.gaze'}'\n"
             "state_dir = 'state'\n[events]\nreserve_mb = 0"
         )
         with Daemon(config) as daemon:

@@ -13,7 +13,17 @@ import cv2
 import numpy as np
 import pytest
 
-from builders import argv, command, needs, output, refusal, unavailable, wait_for, write_video
+from builders import (
+    PATIENT_TOML,
+    argv,
+    command,
+    needs,
+    output,
+    refusal,
+    unavailable,
+    wait_for,
+    write_video,
+)
 from running import Daemon, HttpCamera, frames_of
 from scenegaze import Bundle
 from scenegaze.base.errors import ScenegazeError
@@ -36,9 +46,8 @@ def camera(street):
         yield camera
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_changed_config_applies_and_a_bad_one_changes_nothing(camera, street, tmp_path):
-    head = f"source = '{camera.url}'\n"
+    head = f"{PATIENT_TOML}source = '{camera.url}'\n"
     (config := tmp_path / "a.toml").write_text(head)
     with Daemon(config) as daemon:
         daemon.frames(5)
@@ -157,13 +166,13 @@ def test_systemd_hears_of_readiness_and_life_while_the_camera_is_absent(tmp_path
     assert heard[0] == b"READY=1" and heard.count(b"WATCHDOG=1") >= 2
 
 
-@pytest.mark.usefixtures("patient")
-def test_a_closed_stdout_ends_a_live_run_quietly(camera):
+def test_a_closed_stdout_ends_a_live_run_quietly(camera, tmp_path):
     """The picture is still: a jump can pass for a near face, whose missing model is warned of."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    (config := tmp_path / "a.toml").write_text(f"{PATIENT_TOML}detector = 'motion'")
     with (
         HttpCamera(camera.frames[:1]) as still,
-        subprocess.Popen(argv("run", still.url, "--detector", "motion"), **pipes) as process,
+        subprocess.Popen(argv("run", still.url, "--config", config), **pipes) as process,
     ):
         process.stdout.readline()
         process.stdout.close()

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from builders import PATIENT_TOML
 from posts import Post, place, write_bundle
 from running import Daemon, HttpCamera
 from sshd import sshd
@@ -27,10 +28,10 @@ def post(tmp_path):
 
 
 @pytest.fixture
-def live(tmp_path, patient):
+def live(tmp_path):
     """A post with a `daemon`, whose `camera` sees place 1."""
     with HttpCamera([place(1)], fps=15) as camera:
-        post = Post(tmp_path / "live", settings=f'source = "{camera.url}"')
+        post = Post(tmp_path / "live", settings=f'{PATIENT_TOML}source = "{camera.url}"')
         with Daemon(post.config) as post.daemon:
             post.camera = camera
             post.daemon.until((post.state / "view").exists)

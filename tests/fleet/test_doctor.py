@@ -2,10 +2,10 @@ import os
 import time
 
 import pytest
+from patience import be_patient
 
 from broker import Broker
 from builders import command, free_port
-from patience import be_patient
 from posts import Post, on, place, view_of
 from running import Daemon, HttpCamera
 from scenegaze.base import clock

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import cv2
 import msgpack
-import pytest
 
 from builders import argv, command, write_video
 from posts import on
@@ -92,7 +91,6 @@ def test_a_released_boards_listing_is_understood():
     assert (listing.revision, listing.files) == (1, [messages.File("events", "a.jsonl", 1, b"x")])
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_bundle_of_a_later_version_is_refused_and_the_camera_runs_on(live, bundle):
     running, later = bundle(), bundle()
     on(live, "push", running.path)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from board import LOGIN, STRANGER, blank_board
-from builders import command, free_port, wait_for
+from builders import PATIENT_TOML, command, free_port, wait_for
 from posts import Post, fleet
 from running import HttpCamera
 from scenegaze.base.clock import utc_text
@@ -111,11 +111,11 @@ def _minute(t):
         yield Summary(target=target, **counts, **times, **rest, **when)
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_week_with_the_broker_down_is_reported_whole(ssh, tmp_path):
     """The daemon restarts every day, and the board is pulled in the middle of two of them."""
     broker = f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}'
-    post, out = Post(tmp_path, settings="stdout = false", tables=broker), tmp_path / "pulled"
+    post = Post(tmp_path, settings=f"{PATIENT_TOML}stdout = false", tables=broker)
+    out = tmp_path / "pulled"
     ssh.add_board("pi", post.configs)
 
     def pull():

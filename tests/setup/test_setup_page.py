@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from browser import PHONE, chromium, opened, scrolls_sideways, started
-from builders import free_port, refusal, wait_for
-from patience import be_patient
+from builders import PATIENT_TOML, free_port, refusal, wait_for
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.config.schema import load_config
@@ -130,14 +129,12 @@ def test_a_refusal_keeps_the_drawing_on_a_phone(browser, video, tmp_path):
     assert [target.name for target in load_config(path, {}).target] == ["shelf", "poster"]
 
 
-def test_the_installed_daemon_gives_the_picture_applies_and_confirms(
-    browser, video, tmp_path, monkeypatch
-):
-    be_patient(monkeypatch, "camera")
+def test_the_installed_daemon_gives_the_picture_applies_and_confirms(browser, video, tmp_path):
     with HttpCamera(frames_of(video)) as camera:
         source = camera.url.replace("//", "//admin:hunter2@")
         (path := tmp_path / "door.toml").write_text(
-            f'source = "{source}"\nstate_dir = "state"\n[events]\nreserve_mb = 0\n{WINDOW}'
+            f'{PATIENT_TOML}source = "{source}"\n'
+            f'state_dir = "state"\n[events]\nreserve_mb = 0\n{WINDOW}'
         )
         installed = os.environ | {"SCENEGAZE_CONFIG": str(tmp_path)}
         with Daemon(path) as daemon:
@@ -191,10 +188,10 @@ def test_a_preview_sends_nothing_and_gives_way_to_a_daemon(video, tmp_path):
             wait_for(lambda: from_daemon() is False)
 
 
-def test_a_camera_that_nobody_watches_is_let_go(video, tmp_path, monkeypatch):
-    be_patient(monkeypatch, "camera")
+def test_a_camera_that_nobody_watches_is_let_go(video, tmp_path):
     with HttpCamera(frames_of(video)) as camera:
-        file = ConfigFile(tmp_path / "new.toml", camera.url)
+        (tmp_path / "door.toml").write_text(PATIENT_TOML)
+        file = ConfigFile(tmp_path / "door.toml", camera.url)
         with closing(session.Session(file, camera.url, None, unwatched_s=0)) as watched:
             wait_for(lambda: camera.logins)
             watched.rest()

@@ -11,8 +11,6 @@ from scenegaze.sinks import deferred, sockets
 from scenegaze.sinks.fanout import Sinks
 from streams import config_of, frame, seqs, sinks_of, stored, visit
 
-pytestmark = pytest.mark.usefixtures("patient")
-
 
 def tolerant(text, folder):
     return closing(Sinks(config_of(text, folder), live=True, tolerant=True, retry_s=0.02))

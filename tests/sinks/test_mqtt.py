@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from broker import Broker, certificate, login
 from builders import free_port, wait_for
 from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.sinks.mqtt import sink, topics
 from scenegaze.sinks.mqtt.broker import Connection
 from streams import config_of, frame, look, seqs, sinks_of, state, summary, targets, visit
@@ -66,7 +67,6 @@ def shown(retained, name):
 
 @pytest.mark.parametrize("live", [True, False])
 @pytest.mark.parametrize("frames", [True, False])
-@pytest.mark.usefixtures("patient")
 def test_records_arrive_in_order_and_a_clean_end_says_offline(broker, live, frames):
     with broker.listener() as listener:
         with sinks_of(table(broker.port, "frames = true" * frames), live=live) as sinks:
@@ -80,7 +80,6 @@ def test_records_arrive_in_order_and_a_clean_end_says_offline(broker, live, fram
     assert not any(topic.endswith(("/visit", "/frame")) for topic in broker.retained())
 
 
-@pytest.mark.usefixtures("patient")
 def test_sensors_follow_the_camera_and_are_unknown_rather_than_zero(broker):
     def shows(record, expected):
         sinks.send(record)
@@ -107,7 +106,6 @@ def test_sensors_follow_the_camera_and_are_unknown_rather_than_zero(broker):
         shows(summary("w", observed_s=0.0, impressions=0), {"w impressions": "None"})
 
 
-@pytest.mark.usefixtures("patient")
 def test_any_name_stays_text_and_has_topics_of_its_own(broker):
     with sinks_of(table(broker.port) + targets(*NAMES), live=False) as sinks:
         for count, name in enumerate(NAMES):
@@ -125,7 +123,6 @@ def test_any_name_stays_text_and_has_topics_of_its_own(broker):
         )
 
 
-@pytest.mark.usefixtures("patient")
 def test_home_assistant_is_told_everything_again_when_it_or_the_broker_restarts(broker):
     with sinks_of(table(broker.port) + targets("w")) as sinks:
         for record in (state("moved"), frame(0), summary("w")):
@@ -148,7 +145,6 @@ def test_home_assistant_is_told_everything_again_when_it_or_the_broker_restarts(
         assert sinks.problems() == {}
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_deleted_targets_entities_go_whether_or_not_the_daemon_was_running(broker):
     def remain(*names):
         def settled():
@@ -169,7 +165,6 @@ def test_a_deleted_targets_entities_go_whether_or_not_the_daemon_was_running(bro
         wait_for(lambda: not entities(broker.retained()))
 
 
-@pytest.mark.usefixtures("patient")
 def test_switched_on_late_or_logged_in_anew_it_knows_the_state_and_stays_online(broker):
     with broker.listener() as listener, sinks_of("") as sinks:
         sinks.send(state("moved"))
@@ -195,7 +190,6 @@ def test_cameras_and_cloned_boards_never_share_a_topic_by_default(monkeypatch):
     assert of('source = "rtsp://me:hunter2@b/"', b"1") == of('source = "rtsp://me:other@b/"', b"1")
 
 
-@pytest.mark.usefixtures("patient")
 def test_events_wait_for_a_broker_that_is_absent_at_the_start(tmp_path, caplog, restart):
     late = Broker(tmp_path)
     with sinks_of(table(late.port)) as sinks:
@@ -209,7 +203,7 @@ def test_events_wait_for_a_broker_that_is_absent_at_the_start(tmp_path, caplog, 
 
 
 def test_a_frozen_broker_costs_little_memory_and_no_event(broker, restart):
-    with sinks_of(table(broker.port, "frames = true")) as sinks:
+    with sinks_of(table(broker.port, "frames = true"), timeouts=Timeouts()) as sinks:
         with broker.listener() as listener:
             listener.hears("/status", "online")
         broker.process.send_signal(signal.SIGSTOP)
@@ -228,7 +222,6 @@ def test_a_frozen_broker_costs_little_memory_and_no_event(broker, restart):
     assert time.monotonic() - started < 10
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_file_run_says_what_the_broker_missed(caplog):
     with sinks_of(table(free_port()), live=False) as sinks:
         sinks.send(visit(0))
@@ -241,7 +234,6 @@ def refusal_of(text, folder):
     return str(refused.value)
 
 
-@pytest.mark.usefixtures("patient")
 def test_the_login_comes_from_secrets_and_its_password_is_never_shown(tmp_path, caplog):
     with Broker(tmp_path, login(tmp_path, "me", "right#pass")) as broker:
         login_table = table(broker.guarded_port, 'username = "me"\npassword = "${BROKER_KEY}"')
@@ -261,7 +253,6 @@ def test_the_login_comes_from_secrets_and_its_password_is_never_shown(tmp_path, 
     assert "#pass" not in said + caplog.text + str(listener.heard)
 
 
-@pytest.mark.usefixtures("patient")
 def test_tls_is_verified_both_ways(tmp_path):
     server, key = certificate(tmp_path, "server")
     board, _ = certificate(tmp_path, "board")

@@ -98,7 +98,6 @@ def test_a_file_source_waits_for_stdout(monkeypatch):
 
 
 @pytest.mark.parametrize("live", [True, False])
-@pytest.mark.usefixtures("patient")
 def test_a_closed_stdout_raises_once_and_the_store_misses_nothing(
     tmp_path, monkeypatch, caplog, live
 ):
@@ -116,7 +115,6 @@ def test_a_closed_stdout_raises_once_and_the_store_misses_nothing(
 
 @pytest.mark.parametrize("form", ["json", "msgpack"])
 @pytest.mark.parametrize("unix", [True, False])
-@pytest.mark.usefixtures("patient")
 def test_many_readers_get_the_same_records(tmp_path, form, unix):
     port, sent = free_port(), [frame(0), visit(1), frame(2, people=500)]
     place, address = (
@@ -133,7 +131,6 @@ def test_many_readers_get_the_same_records(tmp_path, form, unix):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.usefixtures("patient")
 def test_msgpack_is_a_length_and_a_map_that_any_library_reads():
     port = free_port()
     with sinks_of(f'[socket]\nport = {port}\nformat = "msgpack"\nframes = false') as sinks:
@@ -178,7 +175,6 @@ def test_readers_past_the_limit_are_turned_away():
         assert list(client.records(f"127.0.0.1:{port}")) == []
 
 
-@pytest.mark.usefixtures("patient")
 def test_the_client_says_when_nobody_is_there_or_waits_if_asked(tmp_path):
     with pytest.raises(ScenegazeError, match=r"start the daemon with \[socket\]"):
         next(client.records(tmp_path / "s"))
@@ -217,7 +213,6 @@ def test_a_unix_socket_replaces_only_a_dead_one(tmp_path):
         sinks_of(f'[socket]\npath = "{"s" * 120}"', tmp_path)
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_new_config_reopens_only_what_changed_and_a_refused_one_nothing(tmp_path):
     port, files = free_port(), '[files]\nfolder = "{}"\n'
     serving = f"[socket]\nport = {port}\n"

@@ -13,13 +13,13 @@ import pytest
 from builders import free_port, wait_for
 from posts import Post, on
 from scenegaze.base.errors import ScenegazeError
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.records import json_line
 from scenegaze.sinks import event_store, fanout
 from scenegaze.sinks.writers import BlockingSink
 from streams import fill, frame, seqs, sinks_of, small_disk, stored, summary, visit
 
 STORE = 'state_dir = "."\n[events]\nreserve_mb = {}\n'
-pytestmark = pytest.mark.usefixtures("patient")
 
 
 def keep(sinks, folder, numbers, between=lambda: None):
@@ -259,8 +259,7 @@ def test_events_that_a_hung_disk_never_took_are_logged_at_the_end(tmp_path, monk
     monkeypatch.setattr(
         event_store.EventStore, "write", lambda _, data: mended.wait() and len(data)
     )
-    monkeypatch.setattr(fanout, "_DISK_S", 0.01)
-    with sinks_of(STORE.format(0), tmp_path, True) as sinks:
+    with sinks_of(STORE.format(0), tmp_path, timeouts=Timeouts(disk_s=0.01)) as sinks:
         for seq in range(100):
             sinks.send(visit(seq))
     mended.set()

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from broker import Broker, login
-from builders import argv, free_port, output, wait_for
+from builders import PATIENT_TOML, argv, free_port, output, wait_for
 from running import Daemon, HttpCamera, frames_of
 from scenegaze import client
 from scenegaze_trainer.simulate import Street
@@ -56,11 +56,11 @@ def run_python(code, *arguments):
     )
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_files_records_reach_every_sink_alike(tmp_path, clip):
     with Broker(tmp_path) as broker, broker.listener() as listener:
         (tmp_path / "c.toml").write_text(
-            'state_dir = "state"\n[files]\nfolder = "out"\n[attention]\nsummary_s = 1\n'
+            f'{PATIENT_TOML}state_dir = "state"\n[files]\nfolder = "out"\n'
+            "[attention]\nsummary_s = 1\n"
             f'[mqtt]\nhost = "127.0.0.1"\nport = {broker.port}\n{targets("a/#")}'
         )
         everything = output(clip, "--config", tmp_path / "c.toml")

@@ -5,6 +5,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 
-from builders import argv, free_port, listens, needs, refusal, wait_for, write_video
+from builders import PATIENT, argv, free_port, listens, needs, refusal, wait_for, write_video
 from rtsp import USER, RtspCamera
 from running import Daemon, HttpCamera, frames_of
 from scenegaze.base.errors import ScenegazeError
@@ -20,6 +21,7 @@ from scenegaze.base.redaction import redact
 from scenegaze.base.secrets import expand_source
 from scenegaze.config.schema import Config
 from scenegaze.config.source import CaptureConfig
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.formats import recording
 from scenegaze.sources import live, stream_feed
 from scenegaze.sources.certificates import tls_options
@@ -28,6 +30,10 @@ from videos import number_in, numbered
 
 PASSWORD = "s3cr@t#P4ss!"
 NUMBERED = [np.full((96, 128, 3), 8 * k, np.uint8) for k in range(30)]
+
+
+def patient(source, **settings):
+    return Config(source, timeouts=PATIENT, **settings)
 
 
 def test_rtsp_comes_back_from_absence_a_kill_and_a_stall_and_keeps_its_password(street, tmp_path):
@@ -100,23 +106,22 @@ def test_a_secret_is_escaped_wherever_it_is_in_an_address(tmp_path):
     assert expand_source("rtsp://me:${ODD}@cam", file) == "rtsp://me:%27g%20%23h@cam"
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path):
     camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED), tmp_path, "word", gop=30)
     try:
         camera.start()
-        with closing(open_source(Config(source=f"rtsp://{USER}:word@{camera.address}"))) as source:
+        with closing(open_source(patient(f"rtsp://{USER}:word@{camera.address}"))) as source:
             assert source.read(60)[1].mean() < 4 and not source.reconnects
         with pytest.raises(ScenegazeError, match="refuses the user name"):
-            first_frame(Config(source=f"rtsp://{USER}:wrong@{camera.address}"))
+            first_frame(patient(f"rtsp://{USER}:wrong@{camera.address}"))
     finally:
         camera.kill()
 
 
-def test_an_rtsp_server_that_is_silent_at_first_is_waited_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(stream_feed, "_READ_S", 0.3)
+def test_an_rtsp_server_that_is_silent_at_first_is_waited_for(tmp_path):
     camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED), tmp_path, "word")
-    config = Config(source=f"rtsp://{USER}:word@{camera.address}")
+    timeouts = Timeouts(connect_s=60, frame_s=0.3)
+    config = Config(f"rtsp://{USER}:word@{camera.address}", timeouts=timeouts)
     try:
         camera.start()
         wait_for(lambda: can_see(config))
@@ -132,10 +137,9 @@ def can_see(config):
         return first_frame(config).size
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_slow_reader_gets_new_frames_and_the_drops_are_counted():
     with HttpCamera(NUMBERED, fps=20) as camera:
-        source = open_source(Config(source=camera.url))
+        source = open_source(patient(camera.url))
         assert source.read(60)
         for _ in range(3):
             before = source.dropped
@@ -146,10 +150,9 @@ def test_a_slow_reader_gets_new_frames_and_the_drops_are_counted():
         source.close()
 
 
-@pytest.mark.usefixtures("patient")
 def test_fps_caps_a_cameras_rate():
     with HttpCamera(NUMBERED, fps=30) as camera:
-        source = open_source(Config(source=camera.url, fps=6))
+        source = open_source(patient(camera.url, fps=6))
         times = [source.read(60)[0] for _ in range(14)]
         source.close()
     assert np.diff(times[3:]).mean() > 0.9 / 6
@@ -184,12 +187,11 @@ def test_collect_from_a_camera_until_it_is_stopped(street, tmp_path):
 
 def test_a_usb_camera_that_is_absent_is_named():
     with pytest.raises(ScenegazeError, match="does not exist"):
-        next(connector(Config(source="/dev/video987"))())
+        next(connector(patient("/dev/video987"))())
     assert "rtsp://" in refusal("run", "rstp://127.0.0.1/x")
     assert "NO_SUCH_SECRET" in refusal("run", "rtsp://a:${NO_SUCH_SECRET}@127.0.0.1/x")
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_video_served_over_http_plays_at_its_own_speed(tmp_path, monkeypatch):
     monkeypatch.setattr(live, "_BURST_S", 60)  # or a late reader skips to the end, and round
     write_video(tmp_path / "a.avi", NUMBERED)
@@ -198,7 +200,7 @@ def test_a_video_served_over_http_plays_at_its_own_speed(tmp_path, monkeypatch):
     with subprocess.Popen(serve) as server:
         try:
             wait_for(lambda: listens(port))
-            source = open_source(Config(source=f"http://127.0.0.1:{port}/a.avi"))
+            source = open_source(patient(f"http://127.0.0.1:{port}/a.avi"))
             levels = [source.read(60)[1].mean() for _ in range(11)]
             took_s = source.now()
             source.close()
@@ -234,7 +236,6 @@ def snapshots(pictures, tls=None, sized=True):
         server.shutdown()
 
 
-@pytest.mark.usefixtures("patient")
 @pytest.mark.parametrize(
     ("name", "sized"), [("a.jpg", True), ("a.JPG", False), ("cgi?ch=1", False)]
 )
@@ -242,10 +243,18 @@ def test_a_snapshots_address_is_a_camera(name, sized, caplog):
     twice_each = (numbered(n // 2) for n in itertools.count())
     with (
         snapshots(twice_each, sized=sized) as url,
-        closing(open_source(Config(source=f"{url}/{name}", fps=30))) as source,
+        closing(open_source(patient(f"{url}/{name}", fps=30))) as source,
     ):
         numbers = [number_in(source.read(60)[1]) for _ in range(12)]
     assert np.diff(numbers[2:]).min() > 0 and not source.reconnects and not caplog.text
+
+
+def test_a_camera_that_is_slow_to_answer_is_waited_for_as_long_as_the_config_says():
+    slowly = (time.sleep(1) or numbered(7) for _ in itertools.count())
+    with snapshots(slowly) as url:
+        assert number_in(first_frame(patient(f"{url}/a.jpg"))) == 7
+        with pytest.raises(ScenegazeError, match="no answer"):
+            first_frame(Config(f"{url}/a.jpg", timeouts=Timeouts(connect_s=0.1)))
 
 
 def certificate(folder, name, *extra):
@@ -271,15 +280,14 @@ def secure_camera(scheme, folder, tls):
         camera.kill()
 
 
-@pytest.mark.usefixtures("patient")
 @pytest.mark.parametrize("scheme", ["https", "rtsps"])
 def test_a_certificate_is_checked_and_the_cameras_own_can_be_trusted(scheme, tmp_path, monkeypatch):
     def frame(trusted):
-        return first_frame(Config(source=url, capture=CaptureConfig(certificate=trusted)))
+        return first_frame(patient(url, capture=CaptureConfig(certificate=trusted)))
 
     own, other = certificate(tmp_path, "IPC-1234"), certificate(tmp_path, "other")
     with secure_camera(scheme, tmp_path, own) as url:
-        wait_for(lambda: can_see(Config(url, capture=CaptureConfig(certificate=str(own[0])))))
+        wait_for(lambda: can_see(patient(url, capture=CaptureConfig(certificate=str(own[0])))))
         for trusted in (None, str(other[0])):
             with pytest.raises(ScenegazeError, match=r"certificate that is not trusted \(self"):
                 frame(trusted)
@@ -292,7 +300,6 @@ def test_a_certificate_is_checked_and_the_cameras_own_can_be_trusted(scheme, tmp
             frame(str(own[0]))
 
 
-@pytest.mark.usefixtures("patient")
 @pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2"])
 def test_an_authoritys_certificate_must_name_the_camera(tmp_path, monkeypatch, address):
     authority = certificate(tmp_path, "authority")
@@ -300,7 +307,7 @@ def test_an_authoritys_certificate_must_name_the_camera(tmp_path, monkeypatch, a
     monkeypatch.setenv("SSL_CERT_FILE", str(authority[0]))
     with secure_camera("https", tmp_path, certificate(tmp_path, "door", *signed)) as url:
         if address in url:
-            assert first_frame(Config(source=url)).size
+            assert first_frame(patient(url)).size
         else:
             with pytest.raises(ScenegazeError, match="mismatch"):
-                first_frame(Config(source=url))
+                first_frame(patient(url))

@@ -1,34 +1,43 @@
-"""A camera's thread, run here on scripted frames and a scripted clock."""
+"""A camera's thread, on scripted frames and a scripted clock."""
+
+from queue import SimpleQueue
 
 import av
 import cv2
 import numpy as np
 import pytest
 
+from scenegaze.base.clock import SteadyClock
 from scenegaze.base.errors import ScenegazeError
-from scenegaze.sources import live
+from scenegaze.config.schema import Config
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.sources.feed import Sent
+from scenegaze.sources.live import LiveSource
 from videos import numbered, write_numbered
 
 SCENE = cv2.resize(np.random.default_rng(0).integers(0, 255, (12, 20, 3), np.uint8), (160, 96))
 
 
-class Scripted(live.LiveSource):
-    """It has no thread, and its time is `second`."""
+class Scripted(SteadyClock):
+    """A camera, and a clock that moves only when the script or a pause between tries moves it."""
 
-    second = 0
-
-    def __init__(self, connect=None, fps=None):
-        super().__init__("camera", connect, fps, 0)
+    def __init__(self, fps=None):
+        self.second, self.pauses, self._feeds, self._ended = 0, [], SimpleQueue(), SimpleQueue()
+        config = Config("rtsp://camera", fps=fps)
+        self.source = LiveSource(config, self._feeds.get, 0, steady=self)
 
     def now(self):
         return self.second
 
-    def _start(self):
-        self._stirred_t = 0
+    def wait(self, event, seconds):
+        self.pauses.append(seconds)
+        self.second += seconds
+        self._ended.put(None)
 
-    def _is_wanted(self):
-        return not self._closed.is_set()
+    def connect(self, feed):
+        """Lets the source's thread have one connection, and waits until it has ended."""
+        self._feeds.put(feed)
+        self._ended.get(timeout=60)
 
     def given(self, arrivals, sent):
         """The times of the frames that come of one connection."""
@@ -37,12 +46,20 @@ class Scripted(live.LiveSource):
             for arrival, each in zip(arrivals, sent, strict=False):
                 self.second = arrival
                 yield each
-                if frame := self.read(0):
+                if frame := self.source.read(0):
                     times.append(frame[0])
 
         times = []
-        self._follow(feed())
+        self.connect(feed())
         return np.array(times)
+
+    def fails_after(self, seconds):
+        def feed():
+            self.second += seconds
+            yield None
+            raise ScenegazeError("cannot be opened")
+
+        self.connect(feed())
 
 
 def stamped(stamps, waits=None):
@@ -54,16 +71,25 @@ def pictures(frames):
     return (Sent(frame.view) for frame in frames)
 
 
-def test_a_camera_that_stays_away_is_still_tried_every_two_seconds(monkeypatch):
-    def connect():
-        if len(pauses) == 20:
-            source._closed.set()
-        raise ScenegazeError("cannot be opened")
+def test_a_camera_that_stays_away_is_still_tried_every_two_seconds():
+    camera = Scripted()
+    for _ in range(20):
+        camera.fails_after(0)
+    assert min(camera.pauses) > 0 and max(camera.pauses) <= 2
 
-    source, pauses = Scripted(connect), []
-    monkeypatch.setattr(source._closed, "wait", pauses.append)
-    source._keep_connected()
-    assert min(pauses) > 0 and max(pauses) <= 2
+
+@pytest.mark.parametrize("try_s", [0, Timeouts().connect_s], ids=["refusing", "unplugged"])
+def test_frames_flow_within_ten_seconds_of_a_cameras_return(try_s):
+    """However long it was away. A try that began before its return fails all the same, and the
+    next one takes half a second to open and then waits 2 s for a key frame."""
+    camera = Scripted()
+    camera.given([1], pictures([numbered(0)]))
+    for number, away_s in enumerate([*np.arange(0.1, 30, 0.1), 3600], 1):
+        back_t = camera.second + away_s
+        while camera.second < back_t:
+            camera.fails_after(try_s)
+        (first_t,) = camera.given([camera.second + 2.5], pictures([numbered(number)]))
+        assert first_t - back_t <= 10
 
 
 @pytest.mark.parametrize(
@@ -76,9 +102,9 @@ def test_a_camera_that_stays_away_is_still_tried_every_two_seconds(monkeypatch):
     ],
 )
 def test_a_cameras_clock_may_go_back_freeze_or_jump(stamps):
-    source = Scripted()
-    assert list(source.given(range(1, 11), stamped(stamps))) == list(range(1, 11))
-    assert "stopped sending" in source.problem
+    camera = Scripted()
+    assert list(camera.given(range(1, 11), stamped(stamps))) == list(range(1, 11))
+    assert "stopped sending" in camera.source.problem
 
 
 @pytest.mark.parametrize("stamped_fps", [3.5, 6, 7, 8.4, 14])
@@ -96,8 +122,9 @@ def test_frames_that_a_network_bunches_are_spread_again():
 
 
 def test_a_board_that_cannot_keep_up_is_told_so():
-    with pytest.raises(ScenegazeError, match="fallen behind"):
-        Scripted().given(np.arange(200) / 7, stamped(np.arange(200) / 8.4, np.zeros(200)))
+    camera = Scripted()
+    times = camera.given(np.arange(200) / 7, stamped(np.arange(200) / 8.4, np.zeros(200)))
+    assert len(times) < 200 and "fallen behind" in camera.source.problem
 
 
 def test_fps_is_reached_when_frames_come_unevenly():
@@ -111,13 +138,13 @@ def with_clock(frame, second):
 
 
 def test_a_frozen_picture_is_withheld_over_a_reopening_until_it_changes():
-    source = Scripted()
+    camera = Scripted()
     frames = [*map(numbered, range(12)), *(with_clock(SCENE, t) for t in range(12, 40))]
-    assert source.given(range(40), pictures(frames)).max() <= 12 + 5
-    assert "same picture" in source.problem
-    with pytest.raises(ScenegazeError, match="same picture"):
-        source.given(range(40, 80), pictures([SCENE] * 40))
-    assert list(source.given(range(80, 90), pictures([SCENE] * 9 + [numbered(1)]))) == [89]
+    assert camera.given(range(40), pictures(frames)).max() <= 12 + 5
+    assert "same picture" in camera.source.problem
+    assert not len(camera.given(range(40, 80), pictures([SCENE] * 40)))
+    assert camera.second < 75 and "same picture" in camera.source.problem  # it has been reopened
+    assert list(camera.given(range(80, 90), pictures([SCENE] * 9 + [numbered(1)]))) == [89]
 
 
 def test_a_picture_that_never_changed_is_doubted_for_longer_and_a_black_one_is_passed_on():

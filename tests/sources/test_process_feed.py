@@ -8,13 +8,12 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from builders import needs
+from builders import PATIENT, needs
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.config.schema import Config
 from scenegaze.config.source import CaptureConfig, PictureConfig
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.sources.opening import connector, first_frame
-
-pytestmark = pytest.mark.usefixtures("patient")
 
 # Each stand-in writes what it chose to `chosen.json`, and whether it was ended by an interrupt.
 COMMON = """
@@ -73,12 +72,13 @@ JETSON_IMX708 = [(4608, 2592, 14, True)]
 
 @pytest.fixture
 def camera(tmp_path, monkeypatch):
-    def run(source, modes, fps=None, **capture):
+    def run(source, modes, fps=None, timeouts=PATIENT, **capture):
         """A frame, and what the program chose."""
         name, code = ("rpicam-vid", RPICAM) if source == "rpicam" else ("gst-launch-1.0", ARGUS)
         (tmp_path / name).write_text(f"#!{sys.executable}\nMODES = {modes}{COMMON}{code}")
         (tmp_path / name).chmod(0o755)
-        frame = first_frame(Config(source=source, fps=fps, capture=CaptureConfig(**capture)))
+        config = Config(source, fps=fps, capture=CaptureConfig(**capture), timeouts=timeouts)
+        frame = first_frame(config)
         return frame, json.loads((tmp_path / "chosen.json").read_text())
 
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -125,9 +125,11 @@ def test_a_jetsons_slow_sensor_is_given_the_rate_and_ended_in_good_order(camera)
 
 
 def test_a_program_that_ignores_the_interrupt_is_killed(camera, monkeypatch):
-    monkeypatch.setattr("scenegaze.sources.process_feed._STOP_S", 0.1)
     monkeypatch.setitem(globals(), "COMMON", COMMON.replace("interrupts.append(1)", "None"))
-    assert "interrupted" not in camera("argus", JETSON_IMX219)[1]
+    assert (
+        "interrupted"
+        not in camera("argus", JETSON_IMX219, timeouts=Timeouts(connect_s=90, frame_s=1))[1]
+    )
 
 
 def test_a_programs_complaint_or_absence_is_passed_on(camera):
@@ -141,7 +143,9 @@ def test_gstreamer_frames_have_the_right_colours_at_an_odd_width_and_are_turned(
     needs("gst-launch-1.0")
     source = "gst:videotestsrc pattern=solid-color foreground-color=0xffc86432 ! video/x-raw,"
     source += "width=322,height=200"
-    config = Config(source=source, capture=CaptureConfig(161, 100), picture=PictureConfig(90))
+    config = Config(
+        source=source, capture=CaptureConfig(161, 100), picture=PictureConfig(90), timeouts=PATIENT
+    )
     with closing(connector(config)()) as feed:
         for frame in (sent.take() for sent in islice(feed, 3)):
             assert frame.shape == (161, 100, 3)

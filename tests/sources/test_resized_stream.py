@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from builders import PATIENT
 from running import HttpCamera
 from scenegaze.config.schema import Config
 from scenegaze.pipeline.loading import load_models
@@ -14,12 +15,14 @@ from scenegaze.sources.video import VideoFile
 from videos import number_in, numbered
 
 
-@pytest.mark.usefixtures("patient")
 @pytest.mark.parametrize(
     ("sent", "given"), [((120, 72), (160, 96)), ((320, 192), (160, 96)), ((160, 120), (160, 120))]
 )
 def test_a_new_resolution_is_scaled_back_and_a_new_shape_is_not_squeezed(sent, given):
-    with HttpCamera([numbered(5)], 50) as camera, closing(connector(Config(camera.url))()) as feed:
+    with (
+        HttpCamera([numbered(5)], 50) as camera,
+        closing(connector(Config(camera.url, timeouts=PATIENT))()) as feed,
+    ):
         frames = (each.take() for each in feed if each)
         assert number_in(next(frames)) == 5
         camera.change = lambda _: cv2.resize(numbered(682), sent)

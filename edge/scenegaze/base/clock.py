@@ -1,7 +1,8 @@
-"""Wall time. It only labels events: every duration comes from the frames' own, steady `t`."""
+"""Wall time, which only labels events, and the steady time that every duration comes from."""
 
 import ctypes
 import sys
+import threading
 import time
 from datetime import datetime, timezone
 
@@ -36,6 +37,19 @@ def is_synced() -> bool:
 def utc_text(unix_s: float) -> str:
     text = datetime.fromtimestamp(unix_s, timezone.utc).isoformat(timespec="milliseconds")
     return text.replace("+00:00", "Z")
+
+
+class SteadyClock:
+    """Time that is never set or stepped. A test gives a scripted one in its place."""
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def wait(self, event: threading.Event, seconds: float) -> None:
+        event.wait(seconds)
+
+
+STEADY = SteadyClock()
 
 
 class Clock:

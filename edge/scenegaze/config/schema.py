@@ -22,6 +22,7 @@ from scenegaze.config.sinks import (
     SocketConfig,
 )
 from scenegaze.config.source import CaptureConfig, PictureConfig
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.config.types import FilePath, Name, Point
 from scenegaze.config.vision import FineConfig, KeypointsConfig, OnnxConfig, RecordConfig
 from scenegaze.geometry.camera import LIMITS, check_limit
@@ -108,6 +109,7 @@ class Config(Struct, frozen=True):
     socket: SocketConfig | None = None
     mqtt: MqttConfig | None = None
     metrics: MetricsConfig | None = None
+    timeouts: Timeouts = Timeouts()
 
     def __post_init__(self) -> None:
         for kind, shapes in (("target", self.target), ("zone", self.zone)):

@@ -29,15 +29,14 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_SILENT_S = 3.0  # without a frame, after which the camera counts as gone
-_HELD_UP_S = 10.0  # beyond that, after which the loop itself counts as stuck
+_HELD_UP_S = 10.0  # beyond a frame's timeout, after which the loop itself counts as stuck
 _RATE_S = 2.0  # over which `fps` is measured
 
 
 def _camera_settings(config: Config) -> object:
     """What a camera is opened with."""
     source = expand_source(config.source or "", config.secrets)
-    return source, config.fps, config.threads, config.capture, config.picture
+    return source, config.fps, config.threads, config.capture, config.picture, config.timeouts
 
 
 class Loop:
@@ -82,7 +81,8 @@ class Loop:
         condition, silent_s = self.publisher.condition, time.monotonic() - self.frame_at
         if condition is None:
             return "no_camera", self.source.problem
-        if self.source.live and condition != "no_camera" and silent_s > _SILENT_S + _HELD_UP_S:
+        is_stuck = silent_s > self.config.timeouts.frame_s + _HELD_UP_S
+        if self.source.live and condition != "no_camera" and is_stuck:
             return "no_camera", f"no frame has been taken for {silent_s:.0f} s; restart the daemon"
         return condition, self.publisher.detail
 
@@ -113,7 +113,7 @@ class Loop:
             if frame:
                 self.frames, self.frame_at = self.frames + 1, now
                 self._take(self.pipeline.push(*frame, now < self._pictures_until))
-            elif now - self.frame_at >= _SILENT_S:
+            elif now - self.frame_at >= self.config.timeouts.frame_s:
                 self._lose_camera()
             if now - self._rated_at >= _RATE_S:
                 self.fps = (self.frames - self._rated_frames) / (now - self._rated_at)
@@ -145,9 +145,8 @@ class Loop:
         camera, t, self.people = self.pipeline.camera_state, self.source.now(), 0
         self.publisher.send(self.counter.idle(t))
         camera.lose(self.source.problem)
-        self.publisher.announce(
-            t, camera.condition, camera.detail, logged=False
-        )  # as the source has
+        # The source has logged the cause already.
+        self.publisher.announce(t, camera.condition, camera.detail, logged=False)
 
     def call(self, work: Callable[[], T], timeout_s: float = 30.0) -> T:
         """From another thread: has the loop do `work` between two frames."""

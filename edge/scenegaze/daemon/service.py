@@ -36,8 +36,7 @@ from scenegaze.sources.source import Source
 
 log = logging.getLogger(__name__)
 
-_PICTURES_S = 5.0  # after a request, for how long pictures are kept beside their records
-_PICTURE_WAIT_S = 4.0
+_SPARE_S = 1.0  # for the loop's work on a frame, and between two requests for pictures
 
 
 @cache
@@ -106,9 +105,10 @@ class Service:
 
     def picture(self) -> control.Picture:
         loop = self._loop
-        if not loop.keep_pictures(_PICTURES_S) or loop.state()[0] == "no_camera":
+        wait_s = loop.config.timeouts.frame_s + _SPARE_S
+        if not loop.keep_pictures(wait_s + _SPARE_S) or loop.state()[0] == "no_camera":
             self._pictured.clear()  # the latest is stale
-        if not (self._pictured.wait(_PICTURE_WAIT_S + loop.config.lag_s) and self._latest):
+        if not (self._pictured.wait(wait_s + loop.config.lag_s) and self._latest):
             raise ScenegazeError(f"there is no picture: {loop.state()[1] or 'try again'}")
         return control.Picture.of(*self._latest)
 

@@ -17,8 +17,7 @@ from scenegaze.sinks.writers import BlockingSink, Outlet, Stdout, ThreadedSink
 
 log = logging.getLogger(__name__)
 
-# How long a sink may take to close: for readers at the end, for readers mid-run, and for a disk.
-_CLOSE_S, _SWAP_S, _DISK_S = 1.0, 0.25, 25.0
+_MID_RUN = 0.25  # of `close_s`, for a sink that closes while frames are waiting
 _RETRY_S = 3.0
 _ON_DISK = "events", "files"
 
@@ -102,7 +101,7 @@ class Sinks:
             opened = {}
             for name in [name for name in endpoints if name not in kept]:
                 if name == "socket" and port and in_the_way:
-                    self._close("socket", _SWAP_S)
+                    self._close("socket", _MID_RUN)
                     undo.callback(self.configure, self._config, tolerant=True)
                 try:
                     opened[name] = _open(name, config, self._live, self._state)
@@ -114,7 +113,7 @@ class Sinks:
                 undo.callback(opened[name].close, 0.0)
             undo.pop_all()
         for name in self._sinks.keys() - kept:
-            self._close(name, _SWAP_S)
+            self._close(name, _MID_RUN)
         sinks = {name: opened.get(name) or self._sinks[name] for name in endpoints}
         for sink in sinks.values():
             sink.configure(config)
@@ -151,14 +150,16 @@ class Sinks:
     def close(self) -> None:
         with ExitStack() as each:
             for name in reversed(self._sinks):
-                each.callback(self._close, name, _CLOSE_S)
+                each.callback(self._close, name, 1.0)
         for name, count in (+self._dropped).items():
             if name in _ON_DISK or not self._live:  # a camera's readers come and go
                 log.warning("%s: %d records were not delivered", name, count)
 
-    def _close(self, name: str, wait_s: float) -> None:
-        sink = self._sinks[name]
+    def _close(self, name: str, share: float) -> None:
+        """A reader gets this `share` of its timeout."""
+        sink, timeouts = self._sinks[name], self._config.timeouts
+        wait_s = timeouts.disk_s if name in _ON_DISK else share * timeouts.close_s
         self._sinks = {other: kept for other, kept in self._sinks.items() if other != name}
         self._failures.pop(name, None)
-        sink.close(time.monotonic() + (_DISK_S if name in _ON_DISK else wait_s))
+        sink.close(time.monotonic() + wait_s)
         self._dropped[name] += sink.dropped()

@@ -9,8 +9,10 @@ from contextlib import closing
 
 import numpy as np
 
+from scenegaze.base.clock import STEADY, SteadyClock
 from scenegaze.base.errors import describe_error, require
 from scenegaze.base.redaction import redact
+from scenegaze.config.schema import Config
 from scenegaze.sources.camera_clock import CameraClock
 from scenegaze.sources.feed import Feed
 from scenegaze.sources.freeze import FreezeWatch
@@ -20,17 +22,17 @@ log = logging.getLogger(__name__)
 
 _BURST_S = 0.3  # a network bunches frames; a reader who is further behind skips to the newest
 _HELD_BYTES = 48 << 20
-_LATE_S = 3.0  # frames this far behind their stream's clock are old ones from a buffer
 _BACKLOG_S = 0.05  # frames that come faster than this and their stamps were waiting in a buffer
 _RETRY_S = (0.25, 2.0)
-_STUCK_S, _MOST_STUCK = 30.0, 4  # a driver can hang past every timeout; its thread is abandoned
+# A driver can hang this long past every timeout. Its thread is then abandoned, up to so many.
+_STUCK_S, _MOST_STUCK = 20.0, 4
 _CLOSE_S = 6.0
 _REOPEN_S = 30.0  # a frozen camera is reopened this often, which can cure it
 _FROZEN = "gives the same picture over and over"
 
 
 class LiveSource:
-    """`t` is `time.monotonic()` less `origin`. Frames come at `fps` or less.
+    """`t` is the `steady` clock's time less `origin`. Frames come at the config's `fps` or less.
 
     problem: why there are no frames. dropped: the frames that the reader was too slow for.
     """
@@ -38,9 +40,14 @@ class LiveSource:
     live, frames, duration_s = True, 0, 0.0
 
     def __init__(
-        self, name: str, connect: Callable[[], Feed], fps: float | None, origin: float
+        self,
+        config: Config,
+        connect: Callable[[], Feed],
+        origin: float,
+        steady: SteadyClock = STEADY,
     ) -> None:
-        self.name, self.fps, self._connect, self.origin = redact(name), fps, connect, origin
+        self.name, self.fps, self.origin = redact(config.source or ""), config.fps, origin
+        self._connect, self._timeouts, self._steady = connect, config.timeouts, steady
         self.problem = f"{self.name} has not sent a frame yet"
         self.dropped = self.reconnects = 0
         self.decode_s, self.began_unix = 0.0, time.time() - self.now()
@@ -52,7 +59,7 @@ class LiveSource:
         self._start()
 
     def now(self) -> float:
-        return time.monotonic() - self.origin
+        return self._steady.now() - self.origin
 
     def _start(self) -> None:
         self._stirred_t = self.now()
@@ -76,7 +83,7 @@ class LiveSource:
                 if self.problem != said and self._is_wanted():
                     log.warning("%s; trying again", said := self.problem)
             self._stirred_t = self.now()
-            self._closed.wait(retry_s)
+            self._steady.wait(self._closed, retry_s)
             retry_s = min(2 * retry_s, _RETRY_S[1])
 
     def _follow(self, feed: Feed) -> None:
@@ -91,7 +98,8 @@ class LiveSource:
                 continue
             if sent.stamp is not None:
                 t = clock.time_of(sent.stamp, arrival, sent.waited_s)
-                require(arrival - t < _LATE_S, "has fallen behind; use a smaller stream")
+                is_fresh = arrival - t < self._timeouts.frame_s  # or it has lain in a buffer
+                require(is_fresh, "has fallen behind; use a smaller stream")
                 if t - self._t < min(clock.step_s / 2, _BACKLOG_S):
                     continue
             self.decode_s, self._t = time.thread_time(), max(t, self._t + 1e-3)
@@ -135,7 +143,8 @@ class LiveSource:
             if self._arrived.wait_for(lambda: self._held, wait_s):
                 self._skip_ahead()
                 return self._held.popleft()[1:]
-        if self.now() - self._stirred_t > _STUCK_S:
+        timeouts = self._timeouts
+        if self.now() - self._stirred_t > timeouts.connect_s + timeouts.frame_s + _STUCK_S:
             self._threads = [t for t in self._threads[:-1] if t.is_alive()] + self._threads[-1:]
             if len(self._threads) < _MOST_STUCK:
                 self._start()

@@ -28,20 +28,20 @@ _THUMBNAILS = 4  # a folder with no more pictures than this for each clip is a f
 
 def connector(config: Config) -> Callable[[], Feed]:
     """Each call of the result makes one attempt at the config's live camera."""
-    typed, wanted = config.source or "", config.capture
+    typed = config.source or ""
     source = expand_source(typed, config.secrets)
 
-    def stream_feed(shaper: Shaper) -> Feed:
+    def stream_feed(source: str, config: Config, shaper: Shaper) -> Feed:
         from scenegaze.sources.stream_feed import stream_feed
 
         return stream_feed(source, config, shaper)
 
-    ways: dict[str | None, Callable[[Shaper], Feed]] = {
+    ways: dict[str | None, Callable[[str, Config, Shaper], Feed]] = {
         "stream": stream_feed,
-        "v4l2": lambda shaper: usb_feed(source, wanted, config.fps, shaper),
-        "rpicam": lambda shaper: process_feed.rpicam_feed(source, wanted, config.fps, shaper),
-        "argus": lambda shaper: process_feed.argus_feed(source, wanted, config.fps, shaper),
-        "gst": lambda shaper: process_feed.gst_feed(source, wanted, shaper),
+        "v4l2": usb_feed,
+        "rpicam": process_feed.rpicam_feed,
+        "argus": process_feed.argus_feed,
+        "gst": process_feed.gst_feed,
     }
     if not (connect := ways.get(camera_kind(source))):
         raise ScenegazeError(
@@ -49,13 +49,15 @@ def connector(config: Config) -> Callable[[], Feed]:
             "/dev/videoN, rpicam, argus or gst:PIPELINE"
         )
     set_up_opencv()
-    return lambda: connect(Shaper("gives a picture that", config.picture, may_reshape=True))
+    return lambda: connect(
+        source, config, Shaper("gives a picture that", config.picture, may_reshape=True)
+    )
 
 
 def open_source(config: Config, origin: float | None = None) -> Source:
     """A live camera's `t` counts from `origin` on the monotonic clock, or from now."""
     if config.source and camera_kind(config.source):
-        return LiveSource(config.source, connector(config), config.fps, origin or time.monotonic())
+        return LiveSource(config, connector(config), origin or time.monotonic())
     return open_stored(config)
 
 

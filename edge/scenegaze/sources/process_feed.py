@@ -13,19 +13,19 @@ import cv2
 import numpy as np
 
 from scenegaze.base.errors import ScenegazeError, require
-from scenegaze.config.source import CaptureConfig
+from scenegaze.config.schema import Config
+from scenegaze.config.timeouts import Timeouts
 from scenegaze.sources.feed import Feed, Sent
 from scenegaze.sources.shaping import Shaper
 
-_START_S, _FRAME_S = 8.0, 3.0
-_STOP_S = 3.0
 _PI_FPS = 15.0  # unless the config gives a rate
 _FOCUS_DIOPTRES = "0.5"  # 2 m, at which a Camera Module 3 is sharp from about 1 m to the horizon
 # nvarguscamerasrc asks for 30 unless told. A rate under 10 would let exposures grow and blur.
 _ARGUS_FPS, _LEAST_ARGUS_FPS = 30, 10
 
 
-def rpicam_feed(source: str, wanted: CaptureConfig, fps: float | None, shaper: Shaper) -> Feed:
+def rpicam_feed(source: str, config: Config, shaper: Shaper) -> Feed:
+    wanted, fps = config.capture, config.fps
     width = 128 * math.ceil(wanted.width / 128)  # rows of any other length come padded
     height = 2 * round(wanted.height * width / wanted.width / 2)
     command = (
@@ -42,7 +42,8 @@ def rpicam_feed(source: str, wanted: CaptureConfig, fps: float | None, shaper: S
     def picture(raw: np.ndarray) -> np.ndarray:
         return shaper.shaped(_from_full_range(raw))
 
-    return _feed(lambda _: command + typed, (height * 3 // 2, width), picture, on_stdout=True)
+    shape = height * 3 // 2, width
+    return _feed(lambda _: command + typed, shape, picture, config.timeouts, on_stdout=True)
 
 
 def _from_full_range(i420: np.ndarray) -> np.ndarray:
@@ -53,8 +54,9 @@ def _from_full_range(i420: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(limited, cv2.COLOR_YUV2BGR_I420)
 
 
-def argus_feed(source: str, wanted: CaptureConfig, fps: float | None, shaper: Shaper) -> Feed:
+def argus_feed(source: str, config: Config, shaper: Shaper) -> Feed:
     """The sensor's narrowest mode that has the size and the rate is used."""
+    wanted, fps = config.capture, config.fps
     width, height = wanted.mode.split(":")[:2] if wanted.mode else (wanted.width, wanted.height)
     rate = max(math.ceil(fps or _ARGUS_FPS), _LEAST_ARGUS_FPS)
     if not wanted.mode:  # a higher rate could pick another mode, and so change the view
@@ -62,17 +64,18 @@ def argus_feed(source: str, wanted: CaptureConfig, fps: float | None, shaper: Sh
     camera = ["nvarguscamerasrc", f"sensor-id={source.partition(':')[2] or 0}"]
     caps = f"video/x-raw(memory:NVMM),width={width},height={height},framerate={rate}/1"
     pipeline = [*camera, *shlex.split(wanted.arguments), "!", caps, "!", "nvvidconv"]
-    return _gstreamer(pipeline, wanted, shaper)
+    return _gstreamer(pipeline, config, shaper)
 
 
-def gst_feed(source: str, wanted: CaptureConfig, shaper: Shaper) -> Feed:
+def gst_feed(source: str, config: Config, shaper: Shaper) -> Feed:
     words = shlex.split(source.partition(":")[2])
-    return _gstreamer([*words, "!", "videoconvert", "!", "videoscale"], wanted, shaper)
+    return _gstreamer([*words, "!", "videoconvert", "!", "videoscale"], config, shaper)
 
 
-def _gstreamer(words: list[str], wanted: CaptureConfig, shaper: Shaper) -> Feed:
+def _gstreamer(words: list[str], config: Config, shaper: Shaper) -> Feed:
     """Four bytes a pixel, so that no row is padded. Frames get a descriptor of their own, because
     some elements print to stdout. With -e, an interrupt ends the stream in good order."""
+    wanted = config.capture
     caps = f"video/x-raw,format=BGRx,width={wanted.width},height={wanted.height}"
     start = ["gst-launch-1.0", "-q", "-e", *words, "!", f"{caps},pixel-aspect-ratio=1/1"]
 
@@ -80,13 +83,20 @@ def _gstreamer(words: list[str], wanted: CaptureConfig, shaper: Shaper) -> Feed:
         return shaper.shaped(cv2.cvtColor(raw, cv2.COLOR_BGRA2BGR))
 
     shape = wanted.height, wanted.width, 4
-    return _feed(lambda fd: [*start, "!", "fdsink", f"fd={fd}"], shape, picture, on_stdout=False)
+    return _feed(
+        lambda fd: [*start, "!", "fdsink", f"fd={fd}"],
+        shape,
+        picture,
+        config.timeouts,
+        on_stdout=False,
+    )
 
 
 def _feed(
     command: Callable[[int], list[str]],
     shape: tuple[int, ...],
     picture: Callable[[np.ndarray], np.ndarray],
+    timeouts: Timeouts,
     on_stdout: bool,
 ) -> Feed:
     reading, writing = os.pipe()
@@ -107,7 +117,11 @@ def _feed(
             os.close(writing)
         with child:
             assert child.stderr
-            raw, said, patience_s = np.empty(shape, np.uint8), b"", _START_S
+            raw, said, patience_s = (
+                np.empty(shape, np.uint8),
+                b"",
+                timeouts.connect_s + timeouts.frame_s,
+            )
             try:
                 while True:
                     rest, deadline = raw.data.cast("B"), time.monotonic() + patience_s
@@ -123,17 +137,17 @@ def _feed(
                             count = frames.readinto(rest)
                             require(count, f"ended{_last_words(said)}")
                             rest = rest[count:]
-                    patience_s = _FRAME_S
+                    patience_s = timeouts.frame_s
                     yield Sent(lambda: picture(raw))
             finally:
-                _stop(child, [frames.fileno(), child.stderr.fileno()])
+                _stop(child, [frames.fileno(), child.stderr.fileno()], timeouts.frame_s)
 
 
-def _stop(child: subprocess.Popen[bytes], pipes: list[int]) -> None:
+def _stop(child: subprocess.Popen[bytes], pipes: list[int], wait_s: float) -> None:
     """Asks before it kills, as a client that is killed can wedge a Jetson's camera service. The
     pipes are emptied meanwhile, or the child would hang in a write."""
     child.send_signal(signal.SIGINT)
-    deadline = time.monotonic() + _STOP_S
+    deadline = time.monotonic() + wait_s
     while child.poll() is None and time.monotonic() < deadline:
         for pipe in select.select(pipes, [], [], 0.02)[0]:
             if not os.read(pipe, 1 << 20):

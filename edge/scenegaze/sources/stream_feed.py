@@ -16,7 +16,6 @@ from scenegaze.sources.decoding import Decoder, Demuxer
 from scenegaze.sources.feed import Feed, Sent
 from scenegaze.sources.shaping import Shaper
 
-_OPEN_S, _READ_S = 5.0, 3.0
 _KEY_FRAME_S = 75.0  # the first picture waits for one, and a thrifty camera sends one a minute
 _SNAPSHOT_FPS = 10.0  # unless the config gives a rate
 _SNAPSHOT_KEPT_S = 2.0  # for how long a camera may serve one snapshot before it takes the next
@@ -32,11 +31,11 @@ _FORMS = {"jpg": "jpeg_pipe", "jpeg": "jpeg_pipe", "png": "png_pipe"}
 def stream_feed(url: str, config: Config, shaper: Shaper) -> Feed:
     scheme, _, rest = url.partition(":")
     url = f"{scheme.lower()}:{rest}"
-    is_http = url.startswith("http")
+    is_http, timeouts = url.startswith("http"), config.timeouts
     try:
-        options = _OPTIONS | tls_options(url, config.capture.certificate, _OPEN_S)
+        options = _OPTIONS | tls_options(url, config.capture.certificate, timeouts.connect_s)
         form = _FORMS.get(url.rpartition(".")[2].lower()) if is_http else None
-        connect = partial(Demuxer, url, options, (_OPEN_S, _READ_S), form)
+        connect = partial(Demuxer, url, options, (timeouts.connect_s, timeouts.frame_s), form)
         demuxer = connect()
     except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
         raise ScenegazeError("cannot be opened: it refuses the user name or password") from None

@@ -1,5 +1,6 @@
 """One connection to a USB camera, through OpenCV."""
 
+import math
 import os
 from pathlib import Path
 
@@ -7,21 +8,20 @@ import cv2
 import numpy as np
 
 from scenegaze.base.errors import require
-from scenegaze.config.source import CaptureConfig
+from scenegaze.config.schema import Config
 from scenegaze.sources.feed import Feed, Sent
 from scenegaze.sources.shaping import Shaper
 
 _FIRST_READS = 4
 
 
-def usb_feed(
-    device: str, wanted: CaptureConfig, fps: float | None, shaper: Shaper, read_s: int = 3
-) -> Feed:
+def usb_feed(device: str, config: Config, shaper: Shaper) -> Feed:
     def take() -> np.ndarray:
         found, frame = capture.retrieve()
         require(found, "has sent a frame that cannot be read")
         return shaper.shaped(frame)
 
+    wanted, fps, read_s = config.capture, config.fps, math.ceil(config.timeouts.frame_s)
     os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(read_s))
     path = Path(f"/dev/video{device}" if device.isdigit() else device)
     require(path.exists(), "does not exist; check the camera's cable")

@@ -20,7 +20,7 @@ from scenegaze.pipeline.loading import load_models
 from scenegaze.view.bundle_match import Evidence
 
 _TRIAL_FRAMES = 5
-_TRIAL_S = 20.0  # a camera that falls silent is reported as such well before this
+_TRIAL_SPARE_S = 5.0  # so that a camera that falls silent is reported as such before a trial ends
 _NOT_RUNNING = "; the daemon is not running, and will use it when it starts"
 
 
@@ -149,7 +149,8 @@ def _require_runs(camera: Installed, bundle_id: str, before: Status | None) -> N
         return
     try:
         first = status = _reload(camera, bundle_id)
-        deadline = time.monotonic() + _TRIAL_S
+        trial_s = _TRIAL_FRAMES * camera.config.timeouts.frame_s + _TRIAL_SPARE_S
+        deadline = time.monotonic() + trial_s
         while status.state != "no_camera" and status.frames < first.frames + _TRIAL_FRAMES:
             require(time.monotonic() < deadline, "the daemon stalled on it; see its log")
             time.sleep(0.05)

@@ -8,8 +8,6 @@ from scenegaze.fleet.board.bundle_files import id_of
 from scenegaze.fleet.board.cameras import Installed
 from scenegaze.fleet.messages import Result
 
-_STALE_S = 10.0
-
 
 def not_running(camera: Installed) -> str:
     unit = f"scenegaze@{camera.path.stem}"
@@ -21,11 +19,7 @@ def not_running(camera: Installed) -> str:
 
 def camera_trouble(status: Status) -> str | None:
     """Night is no trouble: a grey picture ends by itself."""
-    if status.state not in ("ok", "grey"):
-        return f"{status.state}: {status.detail}"
-    if (status.frame_age_s or 0) > _STALE_S:
-        return f"no frame has been taken for {status.frame_age_s:.0f} s; restart the daemon"
-    return None
+    return None if status.state in ("ok", "grey") else f"{status.state}: {status.detail}"
 
 
 def report(camera: Installed) -> Result:
