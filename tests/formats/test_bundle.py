@@ -6,7 +6,7 @@ import pytest
 
 from builders import random_bundle
 from scenegaze import Bundle, GazeEstimator, ScenegazeError
-from scenegaze.formats.bundle import MAX_BYTES
+from scenegaze.formats.bundle import MAX_BYTES, VERSION
 
 
 @pytest.fixture
@@ -31,7 +31,10 @@ def test_round_trip_is_plain_little_endian_msgpack(motion, path):
         (lambda data: data[:-100], "damaged"),
         (lambda data: b"", "damaged"),
         (lambda data: data[:9000] + bytes([data[9000] ^ 1]) + data[9001:], "digest"),
-        (lambda data: msgpack.packb({"format": "scenegaze-bundle", "version": 3}), "newer"),
+        (
+            lambda data: msgpack.packb({"format": "scenegaze-bundle", "version": VERSION + 1}),
+            "newer",
+        ),
         (lambda data: msgpack.packb({"format": "other", "version": 1}), "not a bundle"),
         (lambda data: bytes(MAX_BYTES + 1), "over 64 MB"),
     ],

@@ -60,9 +60,7 @@ def test_damage_costs_only_its_own_chunk(street, tmp_path, caplog):
 
 def test_foreign_and_newer_files_are_refused_by_name(street, tmp_path):
     header = recording.read_header(street / "recording" / "000001.rec")
-    recording.Writer(
-        tmp_path, recording.Header(header.view, header.method, {}, 0, version=2)
-    ).close()
+    recording.Writer(tmp_path, replace(header, version=recording.VERSION + 1)).close()
     with pytest.raises(ScenegazeError, match=r"000001\.rec .*newer"):
         recording.read_header(tmp_path / "000001.rec")
     (tmp_path / "b.rec").write_bytes(bytes(5000))

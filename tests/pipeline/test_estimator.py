@@ -32,14 +32,14 @@ def test_a_track_that_ends_is_flushed_and_forgotten(bundle):
     assert estimator.flush([2, 99]).track.tolist() == [2]
     assert estimator.update(0.6, [], [], []).track.tolist() == [1]
     estimator.update(4.0, [], [], [])
-    assert len(estimator._filter) == 0
+    assert len(estimator._filter._filter) == 0
 
 
 def test_memory_does_not_grow_with_a_tracks_age(bundle):
     estimator, held = GazeEstimator(bundle), []
     for k in range(3000):
         estimator.update(k / 30, [1, 100 + k // 50], HEADS[:2], np.zeros((2, 2)))
-        held.append(estimator._filter.frames_held)
+        held.append(estimator._filter._filter.frames_held)
     assert max(held[1500:]) <= max(held[:300])
 
 

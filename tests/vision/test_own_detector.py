@@ -101,7 +101,7 @@ def test_each_layout_is_recognised_and_gives_the_same_boxes(shared, tmp_path, la
     plain = loaded(shared / "models/yolox_nano.onnx")
     wrapped = loaded(export(shared, layout, tmp_path / "own.onnx"))
     assert (plain.layout, wrapped.layout) == ("yolox", layout)
-    expected, found = (np.column_stack(network(canvas)) for network in (plain, wrapped))
+    expected, found = (np.column_stack(network(canvas, 0.25)) for network in (plain, wrapped))
     assert len(expected) > 10
     assert np.sort(found, 0) == pytest.approx(np.sort(expected, 0), abs=0.01)
 
@@ -158,7 +158,7 @@ def end_to_end(path):
 
 @pytest.mark.parametrize("shape", [(32, 32), (96, 64), (32, 416), (128, 128)])
 def test_an_end_to_end_export_takes_a_canvas_with_fewer_cells_than_it_picks(tmp_path, shape):
-    _, score = loaded(end_to_end(tmp_path / "own.onnx"))(np.full((*shape, 3), 255, np.uint8))
+    _, score = loaded(end_to_end(tmp_path / "own.onnx"))(np.full((*shape, 3), 255, np.uint8), 0.25)
     assert (score > 0.99).sum() == min(300, len(_cells(*shape)))
 
 

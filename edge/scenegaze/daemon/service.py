@@ -26,6 +26,7 @@ from scenegaze.daemon.loop import Loop
 from scenegaze.daemon.publisher import Publisher
 from scenegaze.daemon.reloading import Reloader, Stamps, named_files, stamps_of
 from scenegaze.daemon.status import Status, temperature_c
+from scenegaze.formats.verdict import SiteWatch
 from scenegaze.pipeline.frame_result import FrameResult
 from scenegaze.pipeline.loading import LoadedModels, load_first_models
 from scenegaze.records import Visit
@@ -54,7 +55,9 @@ class Service:
         self._latest: tuple[FrameResult, dict[int, str]] | None = None
         self._pictured = Event()
         self._metrics_problem = ""
+        self._watch = SiteWatch()
         loop.add_consumer(self._keep_picture)
+        loop.add_consumer(lambda result: self._watch.add(result.record))
 
     def _keep_picture(self, result: FrameResult) -> None:
         if result.picture is not None:
@@ -93,6 +96,7 @@ class Service:
             recording=recorder.state if recorder else "off",
             problems={part: redact(problem) for part, problem in problems.items()},
             view=loop.pipeline.camera_state.view,
+            seen=self._watch.seen(),
         )
 
     def reload(self) -> Status:

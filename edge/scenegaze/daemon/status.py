@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from scenegaze.formats.verdict import Seen
 from scenegaze.records import Condition
 from scenegaze.view.fingerprint import View
 
@@ -31,6 +32,7 @@ class Status(msgspec.Struct, kw_only=True):
     recording: str  # "off", "on", or why it has stopped
     problems: dict[str, str]  # by part: "config", "bundle" or a sink
     view: View | None  # what the camera sees, once it has shown enough
+    seen: Seen = msgspec.field(default_factory=Seen)  # what the site is judged by
 
 
 def temperature_c() -> float | None:
