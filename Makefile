@@ -1,17 +1,31 @@
 PYTHON ?= python3
 VENV ?= .venv
+# `make test EXTRAS=dev,teachers` also installs PyTorch, for the teachers' tests and types.
+EXTRAS ?= dev
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py $(shell find edge trainer -name '*.pyx' -o -name '*.pxd')
 
-.PHONY: demo test lint clean
+# Two workers for each core, since many tests wait for a daemon, a broker or a browser.
+WORKERS ?= $(shell expr 2 '*' $$(getconf _NPROCESSORS_ONLN))
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest \
+	--numprocesses $(WORKERS) --dist loadfile --durations 10
+# Or each of the hundreds of commands that the tests start would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow lint install clean
 
 demo: $(VENV)/.trainer
 	$(BIN)/scenegaze demo
 
-test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+install: $(VENV)/.$(EXTRAS)
 
-lint: $(VENV)/.dev
+test: install
+	$(PYTEST) -m 'not slow'
+
+test-slow: install
+	$(PYTEST) -m slow
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,6 +39,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp for each set of extras. Installing also compiles the kernels.
-$(VENV)/.trainer $(VENV)/.dev: $(VENV)/.%: $(BUILD_INPUTS) | $(BIN)/python
+$(sort $(VENV)/.trainer $(VENV)/.$(EXTRAS)): $(VENV)/.%: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

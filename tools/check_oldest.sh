@@ -16,4 +16,4 @@ python -m pip --python "$work/bin/python" install --quiet --no-compile \
     pytest msgpack onnx
 "$work/bin/python" -m pytest -q -p no:cacheprovider --durations=8 tests/test_released_formats.py \
     tests/fine/test_fine_levels.py tests/{coarse,config,formats,geometry,pipeline,sources,vision} \
-    tests/daemon/test_conditions.py -k 'not pets and (not test_conditions or a_night)'
+    tests/daemon/test_conditions.py -m 'not slow' -k 'not test_conditions or a_night'
