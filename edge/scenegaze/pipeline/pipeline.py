@@ -6,6 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
+from scenegaze.config.schema import DEFAULT_LAG_S, Config
 from scenegaze.fine.near_faces import NearFaces, least_face_px
 from scenegaze.pipeline.camera_state import CameraState
 from scenegaze.pipeline.estimator import Estimates, HeadFilter
@@ -19,6 +20,13 @@ from scenegaze.vision.crop import HEAD_SHAPE, PATCH_SHAPE
 from scenegaze.vision.downloads import model_folder
 
 _MAX_AHEAD_S = 0.5
+_SCREEN_LAG_S = 0.3  # leaves time to announce a look within half a second of its least length
+
+
+def _lag_s(config: Config) -> float:
+    """A target at the camera shortens the default lag."""
+    has_screen = any(target.at_camera for target in config.target)
+    return _SCREEN_LAG_S if has_screen and config.lag_s == DEFAULT_LAG_S else config.lag_s
 
 
 def _tracking_settings(loaded: LoadedModels, live: bool) -> TrackingSettings:
@@ -30,8 +38,8 @@ def _tracking_settings(loaded: LoadedModels, live: bool) -> TrackingSettings:
     return TrackingSettings(
         loaded.finder or loaded.detector,
         # The lag is shared between looking ahead for velocity and looking ahead for gaze.
-        ahead_s=min(config.lag_s / 2, _MAX_AHEAD_S),
-        most_ahead_s=config.lag_s,
+        ahead_s=min(_lag_s(config) / 2, _MAX_AHEAD_S),
+        most_ahead_s=_lag_s(config),
         crop_shape=PATCH_SHAPE if config.record.enabled else HEAD_SHAPE,
         masks=config.mask,
         keypoints=keypoints,
@@ -59,9 +67,10 @@ class Pipeline:
 
     def _use(self, loaded: LoadedModels) -> None:
         self.loaded, config = loaded, loaded.config
+        self._lag_s = _lag_s(config)
         self._settings = _tracking_settings(loaded, self._live)
         self._tracking.configure(self._settings)
-        self._filter: HeadFilter = HeadFilter(loaded.bundle, config.lag_s)
+        self._filter: HeadFilter = HeadFilter(loaded.bundle, self._lag_s)
         folder, has_screen = model_folder(config.model_dir), any(t.at_camera for t in config.target)
         self._faces.use(config.fine, loaded.fine, folder, eager=has_screen)
         self._setup = Setup(
@@ -104,7 +113,7 @@ class Pipeline:
         self._pending.append(pending := PendingFrame(tracked, status, judged, self._setup))
         rows = np.s_[: len(tracked.id) if judged else 0]
         heads = tracked.id[rows], tracked.heads[rows], pending.velocity[rows], tracked.visible[rows]
-        self._filter.set_lag(max(0, loaded.config.lag_s - waited_s))
+        self._filter.set_lag(max(0, self._lag_s - waited_s))
         self._settle(self._filter.update(tracked.t, *heads, tracked.evidence if judged else None))
 
     def _settle(self, estimates: Estimates) -> None:
