@@ -94,7 +94,8 @@ def test_a_users_own_model_is_the_one_that_runs(shared, approach, tmp_path):
     frames = records(approach, "--model-dir", shared / "models", "--bundle", path)
     assert frames[0].bundle == model.id
     yaws = [p.yaw_deg for frame in frames for p in frame.people if p.method == "fine"]
-    assert yaws and np.abs(yaws).max() < 2
+    assert np.abs(yaws[:10]).max() < 5  # while it takes over from the keypoints, which see 45°
+    assert len(yaws) > 40 and np.abs(yaws[10:]).max() < 1
 
 
 def test_without_yunet_it_says_so_once_and_carries_on(shared, approach, tmp_path):
@@ -114,15 +115,19 @@ def test_the_back_of_a_head_is_no_face(shared):
 
 
 def test_someone_who_walks_in_from_the_lower_edge_is_walking_away(shared):
-    """His box grows as his legs come into view. He then turns his face to the right."""
+    """His box grows as his legs come into view. He then looks to the right, well past profile, so
+    that his face is clear for one frame only and whether it is measured is chance."""
     video = VideoFile(shared / "data/indoor/video.mp4")
     frames = (frame for i, frame in zip(range(780), video, strict=False) if i >= 738)
     config = Config(model_dir=str(shared / "models"), camera=CameraConfig(height_m=3.5))
     pipeline = Pipeline(load_models(config))
-    people = [p for result in pipeline.run(frames) for p in result.record.people]
-    walking, fine = ([p.yaw_deg for p in people if p.method == m] for m in ("walking", "fine"))
-    assert walking and np.abs(walking).min() > 110
-    assert len(fine) > 5 and fine == pytest.approx([100] * len(fine), abs=15)
+    seen = [(result.record.t, p) for result in pipeline.run(frames) for p in result.record.people]
+    entering = [p for t, p in seen if t < 76]
+    assert len(entering) > 8 and all(abs(p.yaw_deg) > 110 for p in entering)
+    paths_deg = [p.walk_deg for p in entering if p.walk_deg is not None]
+    assert paths_deg and np.abs(paths_deg).min() > 110
+    turned = [p.yaw_deg for t, p in seen if 76.65 < t < 77.35]
+    assert turned == pytest.approx([115] * 7, abs=15)
 
 
 def crowd(shared, yaws):

@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from broker import Broker, certificate, login
-from builders import free_port, wait_for
+from builders import PATIENT, free_port, wait_for
 from scenegaze.base.errors import ScenegazeError
 from scenegaze.config.timeouts import Timeouts
 from scenegaze.sinks.mqtt import sink, topics
@@ -228,9 +228,9 @@ def test_a_file_run_says_what_the_broker_missed(caplog):
     assert "mqtt: 1 records were not delivered" in caplog.text
 
 
-def refusal_of(text, folder):
+def refusal_of(text, folder, timeouts=PATIENT):
     with pytest.raises(ScenegazeError) as refused:
-        sink.check(config_of(text, folder))
+        sink.check(config_of(text, folder, timeouts))
     return str(refused.value)
 
 
@@ -279,7 +279,7 @@ def test_tls_is_verified_both_ways(tmp_path):
     assert config_of('[mqtt]\nhost = "b"\ntls = true').mqtt.address == ("b", 8883)
 
 
-def test_the_check_gives_up_on_a_server_that_says_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("scenegaze.sinks.mqtt.broker._ANSWER_S", 0.5)
+def test_the_check_gives_up_on_a_server_that_says_nothing(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        assert "did not answer in MQTT" in refusal_of(table(mute.getsockname()[1]), tmp_path)
+        said = refusal_of(table(mute.getsockname()[1]), tmp_path, Timeouts(connect_s=0.5))
+    assert "did not answer in MQTT" in said

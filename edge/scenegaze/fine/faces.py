@@ -90,6 +90,8 @@ class FaceFinder:
         """The largest face in a whole picture, unless it is too small to judge. The picture is
         searched at each of the `sides` in turn, until a face is clear."""
         height, width = image.shape[:2]
+        if min(height, width) < 2:  # nothing can be interpolated
+            return None
         faces, rough = [], []
         for side in sides:
             if side > 2 * max(width, height, SEARCH_SIDES[0] / 2):

@@ -20,8 +20,6 @@ try:
 except ImportError:
     raise ScenegazeError("[mqtt] needs its extra; run: pip install 'scenegaze[mqtt]'") from None
 
-_ANSWER_S = 4.0
-
 
 def with_secrets(config: Config) -> MqttConfig:
     """The [mqtt] table, with each ${NAME} in the login replaced."""
@@ -58,11 +56,13 @@ def tls_context(settings: MqttConfig) -> ssl.SSLContext | None:
 class Connection:
     """Driven by one thread, through `step`. Every failure raises ScenegazeError."""
 
-    def __init__(self, settings: MqttConfig, tls: ssl.SSLContext | None, client_id: str) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: MqttConfig, tls: ssl.SSLContext | None, client_id: str, answer_s: float
+    ) -> None:
+        self._settings, self._answer_s = settings, answer_s
         self._where = "the broker at {} port {}".format(*settings.address)
         self.client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
-        self.client.connect_timeout = _ANSWER_S
+        self.client.connect_timeout = answer_s
         if settings.username:
             self.client.username_pw_set(settings.username, settings.password)
         if tls:
@@ -86,7 +86,7 @@ class Connection:
                 f"cannot reach {self._where} ({error.strerror or 'no answer'}); "
                 "start it, or check host and port under [mqtt]"
             ) from None
-        deadline = time.monotonic() + _ANSWER_S
+        deadline = time.monotonic() + self._answer_s
         while not answers and time.monotonic() < deadline and self._exchange(0.5, []):
             pass
         if self._settings.uses_tls:

@@ -18,7 +18,7 @@ from scenegaze.sinks.mqtt.publisher import Publisher
 from scenegaze.sinks.mqtt.topics import Present, Topics
 
 _RETRY_S = 2.0
-_FILE_CLOSE_S = 10.0
+_FILE_CLOSE_S = 10.0  # at the least: a file's records come faster than a broker takes them
 
 
 def place(config: Config) -> object:
@@ -31,7 +31,8 @@ def check(config: Config) -> None:
     """Connects once, under an id of its own so as not to push a running daemon off."""
     settings = with_secrets(config)
     client_id = f"scenegaze-{os.urandom(6).hex()}"
-    with closing(Connection(settings, tls_context(settings), client_id)) as connection:
+    connection = Connection(settings, tls_context(settings), client_id, config.timeouts.connect_s)
+    with closing(connection):
         connection.open()
         connection.client.disconnect()
 
@@ -57,7 +58,7 @@ class MqttSink(Sink):
     def configure(self, config: Config) -> None:
         assert config.mqtt
         topics, announce = self._topics, config.mqtt.discovery
-        self._frames = config.mqtt.frames
+        self._frames, self._answer_s = config.mqtt.frames, config.timeouts.connect_s
         self._present.configure(config)
         self._discovery = discovery(config, topics) if announce else {}
         # Hearing its own retained messages is how it finds those of targets deleted meanwhile.
@@ -83,7 +84,7 @@ class MqttSink(Sink):
         self._ring()
         if self._thread.ident:
             left_s = max(0.0, deadline - time.monotonic())
-            self._thread.join(left_s if self._live else _FILE_CLOSE_S)
+            self._thread.join(left_s if self._live else max(left_s, _FILE_CLOSE_S))
         else:
             self._wake.close()
         self._given_up = True
@@ -101,9 +102,10 @@ class MqttSink(Sink):
             self._bell.send(b"!")
 
     def _work(self) -> None:
+        client_id = f"scenegaze-{self._topics.id}"
         with self._wake:
             while True:
-                connection = Connection(self._settings, self._tls, f"scenegaze-{self._topics.id}")
+                connection = Connection(self._settings, self._tls, client_id, self._answer_s)
                 try:
                     with closing(connection):
                         self._talk(connection)
