@@ -175,7 +175,8 @@ class Bench:
                 ]
                 peer_ms, ms = np.min(runs, 0)
                 print(
-                    f"{name}, {people} heads at 10 fps: {1e3 * ms:.1f} us a head, 1/{peer_ms / ms:.0f} of FSA-Net"
+                    f"{name}, {people} heads at 10 fps: {1e3 * ms:.1f} us a head, "
+                    f"1/{peer_ms / ms:.0f} of FSA-Net"
                 )
 
     def start(self) -> None:

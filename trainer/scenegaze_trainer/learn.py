@@ -16,7 +16,7 @@ from scenegaze.coarse.priors import Priors
 from scenegaze.formats.bundle import Bundle, Site, Training
 from scenegaze_trainer.chain import em
 from scenegaze_trainer.chain.transitions import build_motion, quickened, spread_by
-from scenegaze_trainer.data.dataset import Dataset
+from scenegaze_trainer.data.dataset import Dataset, gaps_s
 from scenegaze_trainer.jobs.checkpoint import Checkpoints
 from scenegaze_trainer.jobs.workers import Workers
 from scenegaze_trainer.recipes.base import Fit, Recipe
@@ -35,6 +35,11 @@ DIRECTIONS = (
     *("away from the camera", "away and to the left", "to the left", "toward it and to the left"),
 )
 _ENOUGH_HELD_OUT = 100  # tracks; folds are held out in turn until there are this many
+_RIVAL_ROUNDS = 3
+
+
+class TeachersLoseError(Exception):
+    """On held-out heads, walkers alone taught better."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,7 @@ class Learner:
     saved: Checkpoints
     teaching: "Teaching | None"
     past: Past | None
+    rival: Recipe | None = None  # learns without the teachers, who must do better
 
     def learn(self) -> tuple[Findings, Memory | None]:
         data, past, folds = self.data, self.past, self._folds_to_hold_out()
@@ -84,7 +90,7 @@ class Learner:
         log_like = held.log_like[best] * np.float32(gain)
         chain = self.recipe.tune(fit, held, log_like, gain)
         network = past.bundle.head_network if past else None
-        if self.teaching:
+        if self.teaching and (network or self.teaching.has_enough):
             trial = _scaled(trials[0].forests[best], gain)
             network, weight, chain, rows, log_like = self._teach(
                 self.teaching, folds[0], trial, chain
@@ -93,10 +99,10 @@ class Learner:
         else:
             blur = heldout.fit_blur(held, log_like, chain, self.priors, spreads=False)
             chain = heldout.with_blur(chain, blur, thin, int(facing.sum()))
-        if past and bool(past.bundle.head_network) == bool(self.teaching):
+        if past and (network is None or (self.teaching and past.bundle.head_network)):
             gain = _between(past.bundle.training.gain, gain, past.share)
             chain = chain if leads else past.bundle.chain
-        elif past and network:  # which only the teachers could weigh again
+        elif past and past.bundle.head_network:  # which only the teachers could weigh again
             gain, chain = past.bundle.training.gain, past.bundle.chain
         gain, errors = float(np.clip(gain, 0.01, 100)), heldout.against_paths(rows, log_like)
         training = Training(
@@ -119,7 +125,8 @@ class Learner:
         return folds[: 1 + np.searchsorted(np.cumsum(tracks[folds]), _ENOUGH_HELD_OUT)].tolist()
 
     def _trial(self, fold: int) -> Fit:
-        return self.saved.stage(f"fold-{fold}", Fit, lambda: self.recipe.fit(fold, None, None))
+        name = f"fold-{fold}-{'taught' if self.teaching else 'plain'}"
+        return self.saved.stage(name, Fit, lambda: self.recipe.fit(fold, None, None))
 
     def _teach(
         self, teaching: "Teaching", fold: int, trial: Forest, chain: ChainModel
@@ -134,6 +141,10 @@ class Learner:
             chain, motion=build_motion(quickened(spread_by(self.priors, teaching.spread)))
         )
         fitted = teaching.calibrate(fold, trial, first, chain)
+        if rival := self.rival:
+            untaught = self.saved.stage("rival", Fit, lambda: rival.fit(fold, _RIVAL_ROUNDS, None))
+            if teaching.loses_to(untaught.forests[-1], fold, fitted):
+                raise TeachersLoseError
         network = HeadNetwork(teaching.network(None, first), fitted.network_gain)
         if parent and self.past:
             share = self.past.share
@@ -148,13 +159,19 @@ class Learner:
         some = self.data.shards[-1].rows()
         head_px = float(np.median(some["head_px"]))
         earlier = self.past.bundle.training.site if self.past else None
+        minutes, gaps = self.data.seconds / 60, gaps_s(some)
+        if self.past:
+            minutes = minutes + earlier.minutes if earlier else minutes / self.past.share
+        cone_deg = float(np.median(em.expect(chain, rows, log_like, blind=True).summary[:, 2]))
+        if earlier and self.past:
+            cone_deg = _between(earlier.cone_deg, cone_deg, self.past.share)
         return Site(
-            fps=round(1 / em.usual_interval_s(some), 1),
-            minutes=round(self.data.seconds / 60 + (earlier.minutes if earlier else 0), 1),
+            fps=round(
+                1 / float(np.percentile(np.minimum(gaps, 2), 5)), 1
+            ),  # long tracks are thinned
+            minutes=round(minutes, 1),
             head_px=round(head_px, 1) if head_px > 0 else None,
-            cone_deg=round(
-                float(np.median(em.expect(chain, rows, log_like, blind=True).summary[:, 2])), 1
-            ),
+            cone_deg=round(cone_deg, 1),
             coverage=float(1 - thin.mean()),
         )
 

@@ -21,13 +21,14 @@ from scenegaze.geometry.camera import LIMITS
 from scenegaze.pipeline.collect import collect
 from scenegaze.vision.detect.choice import open_detector
 from scenegaze.vision.detector import PeopleSearch
+from scenegaze.vision.downloads import model_folder
 from scenegaze.vision.finder import Finder
 from scenegaze_trainer.data import dataset
 from scenegaze_trainer.data.dataset import Dataset
 from scenegaze_trainer.data.footage import Footage, FrameReservoir, is_footage
 from scenegaze_trainer.jobs.checkpoint import Checkpoints, checkpoints, work_folder
 from scenegaze_trainer.jobs.workers import Workers, open_workers
-from scenegaze_trainer.learn import Learner, Past, combined
+from scenegaze_trainer.learn import Learner, Past, TeachersLoseError, combined
 from scenegaze_trainer.recipes.base import Recipe
 from scenegaze_trainer.recipes.joint.recipe import JointRecipe
 from scenegaze_trainer.recipes.memory import Memory, load_memory, memory_path, save_with_memory
@@ -38,7 +39,7 @@ from scenegaze_trainer.replacing import (
     require_learned_again,
 )
 from scenegaze_trainer.report.page import Findings, is_report, write_report
-from scenegaze_trainer.teachers.installed import what_is_missing
+from scenegaze_trainer.teachers.installed import DINOV2, what_is_missing
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
     """Writes the bundle to `out`, which keeps what it held until the new one is whole."""
     _check_paths(paths, out, options)
     job = _Job(paths, out, options)
-    with work_folder(out) as folder, open_workers(options.scheduler) as workers:
+    with open_workers(options.scheduler) as workers, work_folder(out) as folder:
         if not options.force:
             require_learned_again(out, lambda: job.source_names(folder))
         with logging_redirect_tqdm():
@@ -102,7 +103,8 @@ class _Job:
     """parent: the bundle whose tests are shared. memory: its past, if it is being updated."""
 
     def __init__(self, paths: Sequence[Path], out: Path, options: Options) -> None:
-        self._options, self._stored = options, [path for path in paths if not is_footage(path)]
+        self._options, self._given = options, [path for path in paths if not is_footage(path)]
+        self._stored = [path for path in self._given if path.suffix != recording.FRAMES_SUFFIX]
         parent_path = options.update or options.tests_from
         self.parent = Bundle.load(parent_path) if parent_path else None
         self.memory: Memory | None = None
@@ -120,6 +122,8 @@ class _Job:
         self._wants_teachers = options.teachers and options.recipe == "joint"
         self._missing = what_is_missing(options.config) if self._wants_teachers else ""
         self._taught = self._wants_teachers and not self._missing
+        if self._taught:  # a damaged file must not be found only after the finder is learned
+            DINOV2.read(model_folder(options.config.model_dir))
 
     def source_names(self, folder: Path) -> list[str]:
         """How the names of all that will have been learned from begin."""
@@ -136,8 +140,11 @@ class _Job:
         """The tracks to learn from, and the finder that is learned on the way."""
         options, updated = self._options, self.parent if self.memory else None
         videos = [video for video in self._videos if self._is_new(video)]
-        all_s, reservoir = sum(video.duration_s for video in videos), FrameReservoir(options.seed)
-        for path in self._stored if self._taught else ():
+        all_s, reservoir = (
+            sum(video.duration_s for video in videos),
+            FrameReservoir(options.seed, self._taught),
+        )
+        for path in self._given if self._taught else ():
             reservoir.offer_recorded(path)
         for video in videos:
             video.look_through(reservoir, all_s, self._labels)
@@ -188,7 +195,8 @@ class _Job:
         from scenegaze_trainer.finder.learn import learn_finder
 
         site = updated.training.site if updated else None
-        share = new_s / (new_s + 60 * site.minutes) if site and new_s else 0.5
+        new_s = new_s or len(frames)  # a board keeps at most one frame a second
+        share = new_s / (new_s + 60 * site.minutes) if site else 0.5
         return learn_finder(frames, options.config, options.seed, workers, parent, share)
 
     def _track(
@@ -215,7 +223,7 @@ class _Job:
     def learn(
         self, data: Dataset, folder: Path, workers: Workers
     ) -> tuple[Findings, Memory | None]:
-        options, parent, teaching, past = self._options, self.parent, None, None
+        options, parent, teaching = self._options, self.parent, None
         require(data.heads, "the data holds no heads to learn; collect more footage with people")
         log.info("%d heads on %d tracks, %d walking", data.heads, data.tracks, data.walking_heads)
         settings = version("scenegaze"), options.recipe, options.seed, options.priors, self._taught
@@ -234,28 +242,34 @@ class _Job:
                 "finder; for the teachers, %s",
                 self._missing,
             )
-        data.require_enough()
-        recipe: Recipe = PaperRecipe(data, options.priors, options.seed, workers)
-        if options.recipe == "joint":
-            tests, memories = (
-                parent.forest.tests if parent else None,
-                [self.memory] if self.memory else [],
-            )
-            recipe = JointRecipe(data, options.priors, options.seed, workers, tests, memories)
-        if parent and self.memory:
-            mass = float(sum(shard.coverage.sum() for shard in data.shards))
-            past = Past(parent, self.memory, mass / (mass + self.memory.mass))
-        return Learner(
-            data,
-            recipe,
-            options.recipe,
-            options.priors,
-            options.seed,
-            workers,
-            saved,
-            teaching,
-            past,
-        ).learn()
+
+        def learned(
+            data: Dataset, teaching: "Teaching | None", rival: Recipe | None
+        ) -> tuple[Findings, Memory | None]:
+            data.require_enough()
+            mass, past = float(sum(shard.coverage.sum() for shard in data.shards)), None
+            if parent and self.memory:
+                past = Past(parent, self.memory, mass / (mass + self.memory.mass))
+            how = self._recipe(data, workers), options.recipe, options.priors, options.seed
+            return Learner(data, *how, workers, saved, teaching, past, rival).learn()
+
+        if teaching:
+            has_rival = data.is_enough and not (self.memory and parent and parent.head_network)
+            try:
+                return learned(
+                    teaching.data, teaching, self._recipe(data, workers) if has_rival else None
+                )
+            except TeachersLoseError:
+                log.info("walkers alone teach better here, so the teachers' labels are left out")
+        return learned(data, None, None)
+
+    def _recipe(self, data: Dataset, workers: Workers) -> Recipe:
+        options, tests = self._options, self.parent.forest.tests if self.parent else None
+        if options.recipe == "paper":
+            return PaperRecipe(data, options.priors, options.seed, workers)
+        return JointRecipe(
+            data, options.priors, options.seed, workers, tests, [self.memory] if self.memory else []
+        )
 
 
 def _inherit(data: Dataset, parent: Bundle, name: str) -> None:

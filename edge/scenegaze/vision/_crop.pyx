@@ -57,6 +57,8 @@ def windows(const uint8_t[:, :, ::1] frame, const double[:, ::1] places, int mos
     cdef Py_ssize_t i
     if max(height, width) > MOST_SIDE or min(frame.shape[0], frame.shape[1]) < 2:
         raise ValueError("the window is too large, or the frame too small")
+    if frame.shape[2] != 3 or out.shape[3] != 3 or places.shape[1] != 3 or places.shape[0] != out.shape[0]:
+        raise ValueError("the arrays' shapes do not agree")
     cdef uint16_t* line = <uint16_t*>malloc(frame.shape[1] * 3 * sizeof(uint16_t))
     if line == NULL:
         raise MemoryError()

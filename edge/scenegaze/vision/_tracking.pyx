@@ -17,17 +17,18 @@ cdef enum:
     COLOURS = 18
 
 # Deviations of x, y, width and height, in statures.
-cdef double[4] MEASUREMENT_SD = [0.035, 0.035, 0.06, 0.05]
+cdef double[4] MEASUREMENT_SD = [0.035, 0.035, 0.12, 0.12]
 cdef double[4] ACCELERATION_SD = [0.22, 0.12, 0.03, 0.04]
 cdef double[4] START_RATE_SD = [0.9, 0.5, 0.02, 0.08]
 cdef double PACE_SD = 1.4  # of their speed, by which walkers change it for each second between frames
 cdef double GATE = 16  # the largest squared Mahalanobis distance of a match
 cdef double RESIZE = 1.7  # and its largest change of stature
-cdef double UNLIKE = 45, UNLIKE_LOST = 28  # and its largest mean change of colour, and once lost
-cdef double LEVEL_COST = 0.2  # of each level of that change
+# And its largest mean change of colour: some levels, and a multiple of the track's usual change.
+cdef double UNLIKE = 10, UNLIKE_USUAL = 2, FIRST_USUAL = 16
+cdef double LEVEL_COST = 0.28  # of each level of that change
 cdef double SURE = 0.6  # the score that confirms a newcomer at once, on a slow camera
 cdef double SHOW_S = 0.3  # how long a missed person is still reported, at their predicted place
-cdef double HIDDEN_S = 0.9  # while someone nearer covers that place
+cdef double HIDDEN_S = 0.6  # while someone nearer covers that place
 cdef double STANDING_S = 1.1  # or if they stood, and had been followed for twice as long
 cdef double SEARCH_S = 1.2  # how long the detector keeps looking for a missed walker
 cdef double WALKER_KEEP_S = 2.5  # and how long one can come back
@@ -46,6 +47,7 @@ cdef struct Track:
     double covariance[4][3]  # the value's variance, its covariance with the rate, the rate's
     double head[4]  # its corner from the top of the box, and its sides; or NaN
     float colours[COLOURS]
+    double usual_change  # of the colours, at a match
 
 
 cdef inline double _stature(double width, double height) noexcept nogil:
@@ -69,6 +71,14 @@ cdef inline double _overlap(const double* a, const double* b) noexcept nogil:
 cdef inline bint _same_head(const double* a, const double* b) noexcept nogil:
     """Of two values."""
     return hypot(a[0] - b[0], a[1] - b[1]) < SAME_HEAD * _stature(min(a[2], b[2]), min(a[3], b[3]))
+
+
+cdef inline double _unlike(const Track* track, const float* colours) noexcept nogil:
+    cdef float total = 0
+    cdef int k
+    for k in range(COLOURS):
+        total += fabs(track.colours[k] - colours[k])
+    return total / COLOURS
 
 
 def colours(const uint8_t[:, :, ::1] frame, const double[:, ::1] found):
@@ -215,10 +225,9 @@ cdef class Tracks:
                 distance = min(distance, 24 * (1 - shared / (box[2] * box[3] + value[2] * value[3] - shared)))
                 if distance > GATE:
                     continue
-                unlike = 0
-                for k in range(COLOURS):
-                    unlike += fabs(track.colours[k] - colours[j, k]) / COLOURS
-                if unlike < (UNLIKE_LOST if self.t - track.seen_t > SEARCH_S else UNLIKE) or not track.missed and distance < GATE / 4:
+                unlike = _unlike(track, &colours[j, 0])
+                # Someone who is just where they should be may have stepped into other light.
+                if unlike < UNLIKE + UNLIKE_USUAL * track.usual_change or not track.missed and distance < GATE / 8:
                     out[i, j] = (distance + vagueness + LEVEL_COST * unlike + 4 * (1 - found[j, 8])
                                  + 3 * (not track.confirmed))
         return array
@@ -246,7 +255,7 @@ cdef class Tracks:
         self.count = kept
         for j in order:
             if (not taken[j] and found[j, 8] >= start_score
-                    and (found[j, 3] >= least_px or not isnan(found[j, 4])) and self._is_new(&found[j, 0])):
+                    and found[j, 3] >= least_px and self._is_new(&found[j, 0])):
                 self._start(&found[j, 0], &colours[j, 0])
 
     cdef bint _repeats(self, Py_ssize_t i):
@@ -286,6 +295,7 @@ cdef class Tracks:
         for k in range(4):
             track.rate[k], track.head[k] = 0, NAN
             track.covariance[k] = [MEASUREMENT_SD[k] ** 2, 0, START_RATE_SD[k] ** 2]
+        track.usual_change = FIRST_USUAL
         memcpy(track.colours, colours, sizeof(track.colours))
         _place_head(track, found + 4)
 
@@ -305,6 +315,7 @@ cdef class Tracks:
         # whole person, and its growth for an approach.
         if found[1] + found[3] > self.frame[3] - EDGE_PX - 0.01 * found[3]:
             track.value[3], track.rate[3] = self.frame[3] - track.value[1], -track.rate[1]
+        track.usual_change += 0.2 * (_unlike(track, colours) - track.usual_change)
         for k in range(COLOURS):
             track.colours[k] += <float>0.2 * (colours[k] - track.colours[k])
         track.confirmed, track.seen_t = True, self.t

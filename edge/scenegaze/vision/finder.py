@@ -21,7 +21,8 @@ CELL_PX, SIDE_STEP_PX, MAX_PIXELS = 8, 16, 2_200_000
 QUARTERS, NUMBERS, MAPS = 4, 5, 16  # onnxruntime is fastest on a multiple of eight maps
 _MOST_PRODUCTS = 2000  # for each pixel
 _USUAL_HEAD_PX, _USUAL_SIDES = 12.0, (2.5, 6.0)  # a head's height, and a person's box in heads
-_BELOW_THRESHOLD = 0.4  # in logits: how much weaker a head may be that continues a track
+_BELOW_THRESHOLD = 0.9  # in logits: how much weaker a head may be that continues a track
+_SAME_BODY_IOU = 0.5
 _GAIN_SLACK, _MOST_GAIN = 0.1, 4.0
 
 
@@ -97,4 +98,10 @@ class FinderRunner:
         centre = (rows[:, :2] + 0.5) * zoom * (CELL_PX / 2)
         head, box = _decode_people(centre, rows[:, 3:], math.sqrt(zoom[0] * zoom[1]))
         odds = np.exp(finder.threshold - rows[:, 2]) * (1 / START_SCORE - 1)
-        return Detections(clipped(box, size), 1 / (1 + odds), head)
+        return _distinct(Detections(clipped(box, size), 1 / (1 + odds), head))
+
+
+def _distinct(found: Detections) -> Detections:
+    """One body has one head, though a poster's face may be just above it."""
+    kept = cv2.dnn.NMSBoxes(found.box.tolist(), found.score.tolist(), 0, _SAME_BODY_IOU)
+    return found.take(np.array(kept, int))

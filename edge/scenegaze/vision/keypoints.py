@@ -67,7 +67,10 @@ class KeypointModel:
         rgb = square[None, ..., ::-1].astype(self._input["dtype"])
         self._interpreter.set_tensor(self._input["index"], rgb)
         self._interpreter.invoke()
-        _, across, score = self._interpreter.get_tensor(self._output["index"])[0, 0].T.tolist()
+        points = np.nan_to_num(
+            self._interpreter.get_tensor(self._output["index"]), posinf=0, neginf=0
+        )
+        _, across, score = points[0, 0].T.tolist()
         ears = across[_LEFT_EAR] - across[_RIGHT_EAR]
         nose = across[_NOSE] - (across[_LEFT_EAR] + across[_RIGHT_EAR]) / 2
         step = int(np.searchsorted(SCORE_STEPS, sum(score[:_FACE_POINTS]) / _FACE_POINTS))

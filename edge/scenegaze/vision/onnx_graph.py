@@ -9,17 +9,12 @@ import numpy as np
 
 from scenegaze.vision.convnet import ConvNet
 
-STANDARDISING_VARIANCE = (
-    64.0  # is added to a picture's own, so that a blank one's noise stays small
-)
+# Added to a picture's own variance, so that a blank one's noise stays small.
+STANDARDISING_VARIANCE = 64.0
 _FLOAT, _UINT8, _INT64 = 1, 2, 7
 _IR_VERSION, _OPSET = 7, 13
-_ATTRIBUTES = {
-    float: (2, 1),
-    int: (3, 2),
-    str: (4, 3),
-    list: (8, 7),
-}  # the field, and type's number
+# For each type of attribute, its field and the number of that type.
+_ATTRIBUTES = {float: (2, 1), int: (3, 2), str: (4, 3), list: (8, 7)}
 _NEAREST = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 
 Attribute = float | int | str | list[int]

@@ -12,7 +12,7 @@ from scenegaze.vision import _tracking
 from scenegaze.vision.detector import START_SCORE, Detections
 
 KEEP_S = 8.0  # the longest that a lost person can come back under the same id
-MIN_HEIGHT_PX = 36  # to a general detector, a smaller person is as often a bird or a bollard
+MIN_HEIGHT_PX = 34  # a smaller person's head shows nothing, and is as often a bird or a bollard
 _MOST_COST = 30.0  # of a match
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -71,20 +71,30 @@ class Dataset:
         pairs, counts = np.unique(rows["track"] * 8 + facing, return_counts=True)
         self.facing += np.bincount(pairs[counts >= 3] % 8, minlength=8)
 
-    def relabel(self, shard: np.ndarray, row: np.ndarray, label_deg: np.ndarray) -> None:
-        """Gives these rows of these shards the teachers' labels."""
-        self.teaching[:], self.facing[:] = 0, 0
+    def relabelled(self, shard: np.ndarray, row: np.ndarray, label_deg: np.ndarray) -> "Dataset":
+        """A copy in which these rows of these shards have the teachers' labels."""
+        data = replace(self, shards=[], teaching=0 * self.teaching, facing=0 * self.facing)
         for number, old in enumerate(self.shards):
             rows, ours = old.rows(), shard == number
             rows["label_deg"][row[ours]] = label_deg[ours]
             teaches = rows["label_weight"] > 0
             teaches[row[ours]] = True
             rows["label_weight"] = _weights(rows, teaches)
-            self._count(rows)
-            self.shards[number] = _saved(rows, old.index, old.reader)
+            data._count(rows)
+            data.shards.append(_saved(rows, self.folder / f"taught-{number}.npy", old.reader))
+        return data
+
+    @property
+    def _labelled_heads(self) -> int:
+        return sum(np.count_nonzero(shard.rows()["label_weight"]) for shard in self.shards[:100])
+
+    @property
+    def is_enough(self) -> bool:
+        folds, tracks = np.count_nonzero(self.teaching), self.teaching.sum()
+        return bool(self._labelled_heads >= MIN_HEADS and tracks >= MIN_TRACKS and folds > 1)
 
     def require_enough(self) -> None:
-        mass = sum(np.count_nonzero(shard.rows()["label_weight"]) for shard in self.shards[:100])
+        mass = self._labelled_heads
         require(
             mass,
             f"nobody walks faster than 0.7 m/s in these {self.heads} heads, and nothing else shows "
@@ -92,9 +102,7 @@ class Dataset:
             "that velocities are in m/s",
         )
         require(
-            mass >= MIN_HEADS
-            and self.teaching.sum() >= MIN_TRACKS
-            and np.count_nonzero(self.teaching) > 1,
+            self.is_enough,
             f"too little data: {mass} heads of {self.teaching.sum()} people whose direction shows, "
             f"where {MIN_HEADS} heads of {MIN_TRACKS} are the least; collect more footage",
         )

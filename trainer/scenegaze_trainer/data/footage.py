@@ -40,9 +40,10 @@ def is_footage(path: Path) -> bool:
 
 class FrameReservoir:
     """A random sample of the frames that it is offered, which favours those that differ from the
-    frame before. It starts again when their size changes."""
+    frame before. It starts again when their size changes. Unless it `keeps`, it only measures."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, keeps: bool = True) -> None:
+        self._keeps = keeps
         self._rng, self._count = np.random.default_rng(seed), 0
         self._kept: list[tuple[float, int, np.ndarray]] = []
         self._shape: tuple[int, ...] = ()
@@ -57,7 +58,7 @@ class FrameReservoir:
         zoom = min(1, _FRAME_SIDE_PX / max(frame.shape))
         priority = math.sqrt(activity + _IDLE**2) / self._rng.exponential()
         full = len(self._kept) >= min(_FRAMES, _FRAMES_BYTES / (frame.size * zoom**2))
-        if not full or priority > self._kept[0][0]:
+        if self._keeps and (not full or priority > self._kept[0][0]):
             kept = cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
             (heapq.heapreplace if full else heapq.heappush)(
                 self._kept, (priority, self._count, kept)
@@ -70,7 +71,8 @@ class FrameReservoir:
 
     def offer_recorded(self, path: Path) -> None:
         """The whole frames that a board has kept in this folder, or in those that `pull` made."""
-        for file in recording_files(path, recording.FRAMES_SUFFIX) if path.is_dir() else ():
+        holds = path.is_dir() or path.suffix == recording.FRAMES_SUFFIX
+        for file in recording_files(path, recording.FRAMES_SUFFIX) if holds else ():
             if header := recording.read_header(file):
                 for _, item in recording.read_items(file, recording.WholeFrame):
                     try:

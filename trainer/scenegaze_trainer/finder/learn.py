@@ -32,8 +32,11 @@ MIN_FRAMES, MIN_PEOPLE = 60, 300
 _HELD_OUT = 0.12  # of the frames: the latest
 _SMALL_HEAD_PX, _USUAL_HEAD_PX = 7.5, 10.0  # the least that the network should see them at
 _LEAST_SIDE_PX, _MOST_ZOOM, _SNAP = 320, 1.5, 0.15  # a zoom this near 1 is not worth a resize
-_STEPS, _STEPS_A_PERSON = (2500, 7000), 2.0
+_STEPS, _STEPS_A_PERSON = (5000, 7000), 2.0
 _THRESHOLDS = np.arange(-1, 1.01, 0.1)
+_START_MARGIN = (
+    0.3  # in logits: a track needs more to start than one frame would, and less to go on
+)
 _FALSE_COST = 2.0  # of a false head against a missed one, since a track prolongs it
 _GENERAL_HEAD_PX = 11  # about how large the general detector's tiles show heads
 _AS_GOOD = 0.02  # in F1; the teacher is the general detector's kin, and shares its mistakes
@@ -77,7 +80,8 @@ def _with_threshold(
         found.append((centres(head), logit(score) - logit(START_SCORE) + _THRESHOLDS[0]))
     tallies = np.array([_tally(found, labels, least) for least in _THRESHOLDS])
     best = np.argmin(tallies @ (0, _FALSE_COST, 1))
-    return replace(finder, threshold=round(float(_THRESHOLDS[best]), 1)), _f1(tallies[best])
+    start = max(float(_THRESHOLDS[best]), 0) + _START_MARGIN
+    return replace(finder, threshold=round(start, 1)), _f1(tallies[best])
 
 
 def _general_f1(frames: list[np.ndarray], labels: list[People], config: Config) -> float:
@@ -126,6 +130,6 @@ def learn_finder(
     log.info(
         "on held-out frames, judged by the teacher, the scene's finder has an F1 of %.2f and the "
         "general detector %.2f, so the finder is %s",
-        *(f1, general_f1, "kept" if kept else "left out"),
+        *(f1, general_f1, "kept" if kept else "not kept"),
     )
-    return finder if kept else None
+    return finder if kept else parent

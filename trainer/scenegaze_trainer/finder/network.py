@@ -21,7 +21,9 @@ PLAN = (
 )
 _PART = (128, 160)  # width and height
 _SIDES = np.array(_PART)
-_PASTED_SHARE, _CHANGE, _OFFSET = 0.5, 18, 8
+_PASTED_SHARE = 0.5  # of the parts, which get the people of another
+_CHANGE = 18  # levels from the empty scene, at which a pixel is a person's
+_OFFSET = 8  # the deviation of the levels that are added to a part
 _BATCH, _RATE, _DECAY = 8, 1e-2, 0.05
 _CARRY_ON_RATE, _EMPTY_LOGIT = 1e-3, -4
 _QUARTER_PX = CELL_PX // 2

@@ -1,5 +1,6 @@
 """From a dataset to the teachers' labels and a head network, and how far that can be trusted."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +11,10 @@ from scenegaze.coarse.forest import Forest
 from scenegaze.coarse.head_network import HeadNetwork, HeadNetworkRunner
 from scenegaze.coarse.priors import Priors
 from scenegaze.config.schema import Config
-from scenegaze.geometry.angles import BIN_CENTRES_DEG, blur_matrix, wrapped_normal
+from scenegaze.geometry.angles import BIN_CENTRES_DEG, blur_matrix, wrap_deg, wrapped_normal
 from scenegaze.vision.convnet import ConvNet
 from scenegaze.vision.crop import crops_in
+from scenegaze.vision.keypoints import RELIABILITIES
 from scenegaze_trainer.chain import em
 from scenegaze_trainer.data.dataset import Dataset
 from scenegaze_trainer.data.shards import FOLDS
@@ -23,10 +25,16 @@ from scenegaze_trainer.teachers.evidence import WAVE, agree, from_directions
 from scenegaze_trainer.teachers.observe import Observed, observe
 from scenegaze_trainer.teachers.sample import Sample, draw
 
+log = logging.getLogger(__name__)
+
 _LABELS = 0.6  # the length of a mean direction from which a head gets the teachers' label
 _STEPS, _STEPS_A_HEAD = (300, 3000), 0.8  # of each of the two trainings
+LEAST_HEADS = 1000  # for a new network; with fewer, the board is better off with its keypoint model
+_SURE_FLOOR = 0.1  # keypoints that are chance no more often than this are sure
 _GIVEN_WEIGHT = 3.0
-_START = np.log([0.3, 1.0, 15, 0.05, 10, 0.03])  # the gains, then standing and walking blurs
+# Where calibration starts: the forest's and the network's gains, and then the blur's deviation and
+# floor for people who stand and for those who walk.
+_START = np.log([0.3, 1.0, 15, 0.05, 10, 0.03])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +49,7 @@ class Calibrated:
 
 
 class Teaching:
-    """Making one gives the dataset the teachers' labels. `parent` teaches too."""
+    """`data` is the dataset with the teachers' labels. `parent` teaches too."""
 
     def __init__(
         self,
@@ -61,6 +69,7 @@ class Teaching:
             Observed,
             lambda: observe(data.shards, sample.shard[asked], sample.row[asked], config, workers),
         )
+        self.has_enough = len(asked) >= LEAST_HEADS
         self._patches, more = sample.patches(data.shards, asked), []
         if parent:
             log_like = HeadNetworkRunner(parent).log_like(crops_in(self._patches))
@@ -68,7 +77,13 @@ class Teaching:
         self._consensus = agree(sample, observed, priors, more)
         self.spread, posterior = self._consensus.spread, self._consensus.posterior
         clear = np.abs(posterior @ WAVE) > _LABELS
-        data.relabel(sample.shard[clear], sample.row[clear], summarise(posterior[clear])[:, 0])
+        label_deg = summarise(posterior[clear])[:, 0]
+        self.data = data.relabelled(sample.shard[clear], sample.row[clear], label_deg)
+        # What was seen of each head directly: its own label, or else sure keypoints.
+        self._seen_deg = np.where(sample.rows["label_weight"] > 0, sample.rows["label_deg"], np.nan)
+        sure = RELIABILITIES[observed.keypoint_group, 1] <= _SURE_FLOOR
+        sure &= np.isnan(self._seen_deg[asked])
+        self._seen_deg[asked[sure]] = observed.keypoint_deg[sure]
 
     def network(self, without_fold: int | None, start: ConvNet | None) -> ConvNet:
         rows, targets = self._sample.rows[self._sample.asked], self._consensus.targets
@@ -83,15 +98,29 @@ class Teaching:
             lambda: head_network.teach(self._patches, targets, weight, steps, self._seed, start),
         )
 
+    def _held_out(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the sample's rows in this fold, and their crops."""
+        held = np.flatnonzero(self._sample.rows["track"] % FOLDS == fold)
+        rows, shard = self._sample.rows[held], self._sample.shard[held]
+        shards = ((self._data.shards[k], rows[shard == k]) for k in np.unique(shard))
+        return held, np.concatenate([shard.heads(rows) for shard, rows in shards])
+
+    def loses_to(self, forest: Forest, fold: int, fitted: Calibrated) -> bool:
+        """Whether a forest that had no teachers comes nearer to what was seen of held-out heads."""
+        held, heads = self._held_out(fold)
+        seen = ~np.isnan(seen_deg := self._seen_deg[held])
+        ours, theirs = (
+            np.abs(wrap_deg(summarise(softmax(log_like[seen]))[:, 0] - seen_deg[seen])).sum()
+            for log_like in (fitted.log_like, forest.classify(heads)[0])
+        )
+        log.debug("with teachers %.1f, without %.1f", ours / seen.sum(), theirs / seen.sum())
+        return bool(theirs < ours)
+
     def calibrate(self, fold: int, forest: Forest, net: ConvNet, chain: ChainModel) -> Calibrated:
         """Weighs a forest and a network that have not seen `fold`, and blurs their posterior, so
         that on its tracks they come as near as they can to the teachers' posterior."""
-        sample = self._sample
-        held = np.flatnonzero(sample.rows["track"] % FOLDS == fold)
-        rows, shard = sample.rows[held], sample.shard[held]
-        heads = np.concatenate(
-            [self._data.shards[k].heads(rows[shard == k]) for k in np.unique(shard)]
-        )
+        sample, (held, heads) = self._sample, self._held_out(fold)
+        rows = sample.rows[held]
         by_forest, leaves = forest.classify(heads)
         by_network = HeadNetworkRunner(HeadNetwork(net)).log_like(heads)
         asked = np.isin(held, sample.asked)

@@ -22,13 +22,13 @@ from scenegaze_trainer.teachers.sample import Sample
 
 WAVE = np.exp(1j * np.radians(BIN_CENTRES_DEG))  # a distribution times this is its mean direction
 _ROUNDS = 3
-_EVIDENCE_S = 0.5, 0.5
+_EVIDENCE_S = 0.5, 0.5  # answers that are closer in time share one answer's weight
 _RIDGE = 0.6  # for features of unit variance; chosen on a shopping centre
 _CLEAR = 0.45  # the length of a mean direction from which a head teaches the read-out
 _SHARPNESS = 7.0  # the von Mises concentration of a read-out of length 1
 _GIVEN_WEIGHT = 4.0  # of a head that a user labelled
 # A reliability is the deviation of a teacher's errors, and the share of answers that are chance.
-_FACE, _GIVEN = np.array([[15, 0.1]]), np.array([[15, 0.02]])
+_FACE, _GIVEN = np.array([[15, 0.1]]), np.array([[15, 0.02]])  # near faces, and users' labels
 _READ_OUT_STEPS = np.array([0.3, 0.5, 0.7])  # of its answer's length
 _READ_OUT = np.array([[60, 0.5], [45, 0.25], [35, 0.1], [27, 0.05]])
 _CHOICES = np.array(

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+import transformers
 from safetensors.torch import load as load_tensors
 from tqdm import tqdm
 from transformers import Dinov2Config, Dinov2Model
@@ -39,6 +40,7 @@ class Observed:
 
 @lru_cache(1)
 def _dino(folder: Path) -> Dinov2Model:
+    transformers.logging.disable_progress_bar()
     settings = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
     model = Dinov2Model.from_pretrained(
         None, config=settings, state_dict=load_tensors(DINOV2.read(folder))

@@ -14,9 +14,8 @@ from scenegaze.vision.onnx_graph import STANDARDISING_VARIANCE
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _BYTE_SCALE = 1 / 64  # brings pictures that are not standardised near to unit size
-torch.set_num_threads(
-    1
-)  # the networks are too small to share, and so results never depend on the cores
+# The networks are too small to share out, and this way no result depends on the number of cores.
+torch.set_num_threads(1)
 
 
 class Conv(NamedTuple):

@@ -21,8 +21,9 @@ _LIGHT_CHANGE = 1.4  # in brightness, since the last check
 _SURE, _WEAK = 0.65, 0.05  # what one is sure of, the other must find at least weakly
 _SAME_IOU = 0.3
 _CHANGED = 0.2  # the foreground in a box that is no mannequin's
-_MEMORY = 0.7  # of a check's counts, at each later one
+_MEMORY = 0.7  # of a check's counts, at each later one that sees somebody
 _TRUST = 4.0  # people on whom the two are taken to have agreed, before any check
+_TO_RETURN = 3.0  # people on whom they must agree before the finder counts again
 # The share of the general detector's people that the finder must find, and the other way round.
 _LEAST_SHARES, _RETURN_MARGIN = np.array([0.75, 0.55]), 0.1
 
@@ -69,8 +70,13 @@ class CheckedFinder:
         wanted = (general.score > _SURE) & _differs(background, general.box)
         agreed = same[wanted].any(1), same[:, found.score > _SURE].any(0)
         counts = np.array([(part.sum(), part.size) for part in agreed])
-        self._counts = _MEMORY * self._counts + counts
-        shares = (self._counts[:, 0] + _TRUST * self.in_use) / (self._counts[:, 1] + _TRUST)
+        self._counts = np.where(counts[:, 1:], _MEMORY, 1) * self._counts + counts
+        agreeing, seen = self._counts.T
+        shares = (
+            (agreeing + _TRUST) / (seen + _TRUST)
+            if self.in_use
+            else agreeing / np.maximum(seen, _TO_RETURN)
+        )
         in_use = bool((shares >= _LEAST_SHARES + _RETURN_MARGIN * (not self.in_use)).all())
         fails_now = (counts[:, 0] < _LEAST_SHARES * counts[:, 1] - 0.5).any()
         self._doubts = max(self._doubts - 1, int(in_use and fails_now))
