@@ -79,7 +79,7 @@ class Camera:
     def rays(self, x: np.ndarray, y: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """(..., 3) directions in ground axes through these pixels."""
         out = np.empty((x.size, 3))
-        _camera.rays(_model(self, size), *(np.asarray(v, float).ravel() for v in (x, y)), out)
+        _camera.rays(_model(self, size), x.astype(float).ravel(), y.astype(float).ravel(), out)
         return out.reshape(*x.shape, 3)
 
     def floor(self, pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -33,6 +33,7 @@ class KeypointHelp:
         self._target_points = np.concatenate(lines) if lines else None
         self._t, self._credit = -math.inf, 0.0
         self._asked_t: dict[int, float] = {}
+        self._mirrored: set[int] = set()  # those whose next look will be
         self._confidence: dict[int, float] = {}
 
     def note(self, confidence: dict[int, float]) -> None:
@@ -58,11 +59,18 @@ class KeypointHelp:
                 break
             left, top, width, height = people.head[row].tolist()
             started = perf_counter()
-            reading = self._model.read(frame, left + width / 2, top + height / 2, height)
+            reading = self._model.read(
+                frame, left + width / 2, top + height / 2, height, self._mirror(ids[row])
+            )
             busy = self._live * (perf_counter() - started) * self._calls_per_s / _MOST_BUSY
             self._credit, self._asked_t[ids[row]] = self._credit - max(1, busy), t
             out[row] = reading.log_like() * min(1, waited_s[row] / _INDEPENDENT_S)
         return out
+
+    def _mirror(self, id: int) -> bool:
+        """Every other look at a person is in a mirror."""
+        self._mirrored = (self._mirrored ^ {id}) & (self._asked_t.keys() | {id})
+        return id not in self._mirrored
 
     def has_asked(self, ids: np.ndarray) -> np.ndarray:
         return np.array([id in self._asked_t for id in ids.tolist()], bool)

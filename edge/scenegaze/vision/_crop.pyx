@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free, malloc
 
 cdef enum:
-    MOST_SIDE = 256
+    MOST_SIDE = 1280
     MOST_SAMPLES = 3
 
 

@@ -60,11 +60,14 @@ class KeypointModel:
         )
         self._side: int = shape[1]
 
-    def read(self, picture: np.ndarray, x: float, y: float, head_px: float) -> Reading:
-        """Of the head that is centred on x, y and `head_px` tall."""
+    def read(
+        self, picture: np.ndarray, x: float, y: float, head_px: float, mirrored: bool = False
+    ) -> Reading:
+        """Of the head that is centred on x, y and `head_px` tall. Shown it `mirrored`, the model
+        makes other mistakes."""
         pitch = SPAN_HEADS * head_px / self._side
         square = window(picture, x, y + _DROP_HEADS * head_px, pitch, self._side)
-        rgb = square[None, ..., ::-1].astype(self._input["dtype"])
+        rgb = square[None, :, :: -1 if mirrored else 1, ::-1].astype(self._input["dtype"])
         self._interpreter.set_tensor(self._input["index"], rgb)
         self._interpreter.invoke()
         points = np.nan_to_num(
@@ -74,5 +77,5 @@ class KeypointModel:
         ears = across[_LEFT_EAR] - across[_RIGHT_EAR]
         nose = across[_NOSE] - (across[_LEFT_EAR] + across[_RIGHT_EAR]) / 2
         step = int(np.searchsorted(SCORE_STEPS, sum(score[:_FACE_POINTS]) / _FACE_POINTS))
-        yaw_deg = math.degrees(math.atan2(nose, _NOSE_REACH * ears))
+        yaw_deg = math.degrees(math.atan2(-nose if mirrored else nose, _NOSE_REACH * ears))
         return Reading(yaw_deg, step + (len(SCORE_STEPS) + 1) * (ears < 0))

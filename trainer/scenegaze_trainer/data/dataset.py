@@ -86,7 +86,9 @@ class Dataset:
 
     @property
     def _labelled_heads(self) -> int:
-        return sum(np.count_nonzero(shard.rows()["label_weight"]) for shard in self.shards[:100])
+        return sum(
+            int(np.count_nonzero(shard.rows()["label_weight"])) for shard in self.shards[:100]
+        )
 
     @property
     def is_enough(self) -> bool:
