@@ -33,7 +33,7 @@ def pictures(shared, clip, seconds=20):
 def samples(frames):
     sampler, background = PeriodicSampler(), Background(frames[0])
     for t, frame in enumerate(frames):
-        background.compare(frame)
+        background.compare(t, frame)
         background.learn(t, frame, NO_BOXES)
         yield sampler.take(t, background)
 
