@@ -16,7 +16,7 @@ from scenegaze.vision.convnet import ConvNet
 from scenegaze.vision.crop import crops_in
 from scenegaze.vision.keypoints import RELIABILITIES
 from scenegaze_trainer.chain import em
-from scenegaze_trainer.data.dataset import Dataset
+from scenegaze_trainer.data.dataset import Dataset, gaps_s
 from scenegaze_trainer.data.shards import FOLDS
 from scenegaze_trainer.jobs.checkpoint import Checkpoints
 from scenegaze_trainer.jobs.workers import Workers
@@ -32,9 +32,10 @@ _STEPS, _STEPS_A_HEAD = (300, 3000), 0.8  # of each of the two trainings
 LEAST_HEADS = 1000  # for a new network; with fewer, the board is better off with its keypoint model
 _SURE_FLOOR = 0.1  # keypoints that are chance no more often than this are sure
 _GIVEN_WEIGHT = 3.0
-# Where calibration starts: the forest's and the network's gains, and then the blur's deviation and
-# floor for people who stand and for those who walk.
-_START = np.log([0.3, 1.0, 15, 0.05, 10, 0.03])
+_SHARES = 0.1, 0.25, 0.4, 0.55, 0.7  # of the forest, beside the network
+_SEEN_RELIABILITY = 25, 0.15  # of a path or of sure keypoints: their deviation, and share of chance
+# Where calibration starts: the gain, then the blur's deviation and floor, standing and walking.
+_START = np.log([1.0, 15, 0.05, 10, 0.03])
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,28 +121,46 @@ class Teaching:
         """Weighs a forest and a network that have not seen `fold`, and blurs their posterior, so
         that on its tracks they come as near as they can to the teachers' posterior."""
         sample, (held, heads) = self._sample, self._held_out(fold)
-        rows = sample.rows[held]
-        by_forest, leaves = forest.classify(heads)
+        rows, (by_forest, leaves) = sample.rows[held], forest.classify(heads)
         by_network = HeadNetworkRunner(HeadNetwork(net)).log_like(heads)
+        share = self._forest_share(held, by_forest, by_network, chain)
+        mixed = (share * by_forest + (1 - share) * by_network).astype(np.float32)
         asked = np.isin(held, sample.asked)
         wanted, walking = self._consensus.posterior[held[asked]], rows["weight"][asked, None] > 0
 
-        def parts(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def parts(x: np.ndarray) -> tuple[np.float32, np.ndarray]:
             values = np.exp(x.clip(-6, 4.5)).astype(np.float32)
             blur = wrapped_normal(
-                BIN_CENTRES_DEG, values[2::2, None], values[3::2, None].clip(max=1)
+                BIN_CENTRES_DEG, values[1::2, None], values[2::2, None].clip(max=1)
             )
-            return values[0] * by_forest + values[1] * by_network, blur.astype(np.float32)
+            return values[0], blur.astype(np.float32)
 
         def cross_entropy(x: np.ndarray) -> float:
-            log_like, blur = parts(x)
-            p = em.expect(chain, rows, log_like, leaves).direction[asked]
+            gain, blur = parts(x)
+            p = em.expect(chain, rows, gain * mixed, leaves).direction[asked]
             p = np.where(walking, p @ blur_matrix(blur[1]), p @ blur_matrix(blur[0]))
             return -(wanted * np.log(p)).sum(dtype=float) + ((x - _START) ** 2).sum()
 
         simplex = _START + np.vstack([np.zeros(len(_START)), np.eye(len(_START)) * 0.6])
-        options = {"initial_simplex": simplex, "maxfev": 120}
-        x = minimize(cross_entropy, _START, method="Nelder-Mead", options=options).x
-        log_like, blur = parts(x)
-        forest_gain, network_gain = np.exp(x[:2].clip(-6, 4.5)).tolist()
-        return Calibrated(forest_gain, network_gain, replace(chain, blur=blur), rows, log_like)
+        options = {"initial_simplex": simplex, "maxfev": 100}
+        gain, blur = parts(minimize(cross_entropy, _START, method="Nelder-Mead", options=options).x)
+        gains = float(gain * share), float(gain * (1 - share))
+        log.debug("gains %s", gains)
+        return Calibrated(*gains, replace(chain, blur=blur), rows, gain * mixed)
+
+    def _forest_share(
+        self, held: np.ndarray, by_forest: np.ndarray, by_network: np.ndarray, chain: ChainModel
+    ) -> float:
+        """The mix that best foretells what was seen directly. The teachers' posterior would favour
+        the network, which has learned their mistakes too."""
+        rows, seen_deg = self._sample.rows[held], self._seen_deg[held]
+        seen = ~np.isnan(seen_deg)
+        weight = np.minimum(gaps_s(rows)[seen], 1)
+        near_seen = wrapped_normal(BIN_CENTRES_DEG - seen_deg[seen, None], *_SEEN_RELIABILITY)
+
+        def fit(share: float) -> float:
+            mixed = (share * by_forest + (1 - share) * by_network).astype(np.float32)
+            blind = em.expect(chain, rows, mixed, blind=True).direction[seen]
+            return weight @ np.log((blind * near_seen).sum(1)) - abs(share - _SHARES[1])
+
+        return max(_SHARES, key=fit)
