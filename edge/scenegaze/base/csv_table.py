@@ -1,10 +1,11 @@
-"""Reads CSV files as people and spreadsheets save them."""
+"""Reads CSV files as people and spreadsheets save them, and keeps text safe in them."""
 
 import csv
 import io
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
 from pathlib import Path
 
@@ -91,3 +92,10 @@ def _table(path: Path, header: list[str], rows: dict[int, list[str]]) -> Table:
         for i, name in enumerate(header)
     }
     return Table(path, list(rows), columns)
+
+
+@lru_cache(1 << 12)
+def spreadsheet_text(name: str | None) -> str:
+    """For a cell of CSV. A spreadsheet would run one that starts like a formula."""
+    name = name or ""
+    return "'" + name if name.lstrip().startswith(tuple("=+-@")) or name[:1].isspace() else name

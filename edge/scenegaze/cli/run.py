@@ -4,7 +4,6 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import ExitStack
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from scenegaze.cli.flags import AddCommand, add_force_flag, add_lag_flag, add_so
 from scenegaze.config.schema import Config, load_config
 
 _YEARS = range(1971, 2200)
+_STDOUT = "/dev/stdout"
 
 
 def register(add: AddCommand) -> None:
@@ -21,6 +21,7 @@ def register(add: AddCommand) -> None:
     add_source_flags(parser)
     parser.add_argument("--bundle", metavar="B", help="a trained bundle; without one, walkers only")
     parser.add_argument("--overlay", type=Path, metavar="OUT.mp4", help="also draw the result")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="also a row a person and frame")
     add_force_flag(parser)
     add_lag_flag(parser, None)
     parser.add_argument(
@@ -29,7 +30,7 @@ def register(add: AddCommand) -> None:
     parser.add_argument("--start-time", metavar="TIME", help="when a file began, in ISO 8601")
 
 
-def _start_time(text: str | None) -> datetime | None:
+def parse_start_time(text: str | None) -> datetime | None:
     if text is None:
         return None
     try:
@@ -47,25 +48,27 @@ def _start_time(text: str | None) -> datetime | None:
 
 def _run(args: Namespace) -> None:
     """Stream where each person is looking, and who looked at what."""
+    from scenegaze.api.loop_files import writing
+    from scenegaze.api.table_file import require_table
     from scenegaze.daemon import last_good
     from scenegaze.daemon.service import started
     from scenegaze.sources.reading import stop_on_signals
 
-    stopped, start_time = stop_on_signals(), _start_time(args.start_time)
+    stopped, start_time = stop_on_signals(), parse_start_time(args.start_time)
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - closed from the start
     read: Callable[[], Config] = partial(load_config, args.config, vars(args))
     if args.config and not args.config.is_file():  # a pipe can be read only once
         read = cache(read)
     spare = partial(last_good.load, args.config, vars(args)) if args.config else lambda: None
-    with started(read, args.config, start_time, args.new_view, spare) as loop, ExitStack() as stack:
+    with started(read, args.config, start_time, args.new_view, spare) as loop:
+        config = loop.config
+        others = config.source, args.config, config.bundle, config.secrets
+        if args.csv:
+            require_table(args.csv, [*others, args.overlay, _STDOUT * config.stdout], args.force)
         if args.overlay:
             # Only now, as it loads PyAV, which a Pi's own camera does not need.
-            from scenegaze.sinks.overlay_video import OverlayVideo, require_overlay
+            from scenegaze.sinks.overlay_video import require_overlay
 
-            inputs = loop.config.source, args.config, loop.config.bundle, loop.config.secrets
-            require_overlay(args.overlay, inputs, args.force)
-            video = stack.enter_context(OverlayVideo(args.overlay, loop.source.fps))
-            loop.add_consumer(
-                lambda result: video.write(result, loop.config, loop.counter.looking), pictures=True
-            )
-        loop.run(stopped)
+            require_overlay(args.overlay, others, args.force)
+        with writing(loop, args.csv, args.overlay):
+            loop.run(stopped)

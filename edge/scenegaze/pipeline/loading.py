@@ -49,6 +49,11 @@ def load_models(
     )
 
 
+def load_models_with(config: Config, bundle: Bundle) -> LoadedModels:
+    """For a bundle that is open already. The config's own is not read."""
+    return _assemble(config, bundle, Path("the bundle"), False, None)
+
+
 def load_first_models(config: Config, new_view: bool) -> LoadedModels:
     """Falls back on the last good bundle. A service then falls back on none, because it must be
     up for another to be pushed."""
@@ -72,7 +77,17 @@ def load_first_models(config: Config, new_view: bool) -> LoadedModels:
 def _load(
     config: Config, path: Path | None, new_view: bool, last: LoadedModels | None, problem: str = ""
 ) -> LoadedModels:
-    model = load_model(path) if path else None
+    return _assemble(config, load_model(path) if path else None, path, new_view, last, problem)
+
+
+def _assemble(
+    config: Config,
+    model: Bundle | FineModel | None,
+    path: Path | None,
+    new_view: bool,
+    last: LoadedModels | None,
+    problem: str = "",
+) -> LoadedModels:
     bundle, fine = (model, model.fine) if isinstance(model, Bundle) else (None, model)
     if bundle and not new_view:
         require_match(bundle.view, CameraFacts(config.camera.name), path)

@@ -5,23 +5,16 @@ import io
 import zipfile
 from collections.abc import Iterable
 from datetime import date, datetime
-from functools import lru_cache
 from pathlib import Path
 
 import xlsxwriter
 
+from scenegaze.base.csv_table import spreadsheet_text
 from scenegaze.report.sheets import NAMES, Cell, Sheet
 
 WORKBOOK_ROWS = 1_048_575  # Excel's limit, less the header
 _AUTHOR = "scenegaze report"
 _NO_DATE = datetime(1980, 1, 1)  # as in its zip entries, so the same events give the same file
-
-
-@lru_cache(1 << 12)
-def _csv_name(name: str | None) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    name = name or ""
-    return "'" + name if name.lstrip().startswith(tuple("=+-@")) or name[:1].isspace() else name
 
 
 def as_csv(sheet: Sheet) -> bytes:
@@ -30,7 +23,7 @@ def as_csv(sheet: Sheet) -> bytes:
     writer.writerow(sheet.header)
     for row in sheet.rows:
         figures = (str(x).lower() if isinstance(x, bool) else x for x in row[len(NAMES) :])
-        writer.writerow([*map(_csv_name, row[: len(NAMES)]), *figures])
+        writer.writerow([*map(spreadsheet_text, row[: len(NAMES)]), *figures])
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
 
 

@@ -1,0 +1,1 @@
+"""The pipeline for Python programs, and the table of people that it shares with the commands."""
