@@ -2,8 +2,7 @@
 the trainer's extras can still list them."""
 
 import logging
-from argparse import Namespace
-from importlib.util import find_spec
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import msgspec
@@ -12,16 +11,35 @@ from scenegaze.base.atomic_file import write_atomically
 from scenegaze.base.errors import require
 from scenegaze.base.outputs import marked, require_writable
 from scenegaze.cli.flags import AddCommand, add_force_flag, add_lag_flag, add_model_dir_flag
+from scenegaze.cli.run import parse_start_time
 from scenegaze.coarse.priors import Priors
 from scenegaze.config.schema import DEFAULT_LAG_S, load_config
 from scenegaze.formats.bundle import Bundle
+from scenegaze.formats.verdict import judge
+from scenegaze_trainer.extras import has_trainer
 
 log = logging.getLogger(__name__)
 
 
 def register(add: AddCommand) -> None:
+    parser = add("analyze", _analyze)
+    text = "videos or folders of clips, all from one camera"
+    parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO", help=text)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
+    parser.add_argument("--config", type=Path, metavar="TOML", help="default: DIR/scene.toml")
+    parser.add_argument("--bundle", metavar="B", help="one to use, in place of learning")
+    parser.add_argument("--fps", type=float, help="the videos' true rate")
+    parser.add_argument("--start-time", metavar="TIME", help="when the video began, in ISO 8601")
+    parser.add_argument("--threads", type=int, help="for decoding and detection (default 1)")
+    text = "draw no video, which is quicker"
+    parser.add_argument("--no-overlay", dest="overlay", action="store_false", help=text)
+    _add_teachers_flag(parser)
+    add_model_dir_flag(parser)
+    add_force_flag(parser)
+
     parser = add("demo", _demo)
     parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR")
+    add_force_flag(parser)
 
     parser = add("train", _train)
     parser.add_argument(
@@ -33,8 +51,7 @@ def register(add: AddCommand) -> None:
     parser.add_argument("--config", type=Path, metavar="TOML", help="the camera's settings")
     parser.add_argument("--fps", type=float, help="the videos' true rate")
     parser.add_argument("--labels", type=Path, metavar="CSV", help="from `audit`, or your own")
-    text = "learn from walkers alone, which is quicker"
-    parser.add_argument("--no-teachers", dest="teachers", action="store_false", help=text)
+    _add_teachers_flag(parser)
     add_model_dir_flag(parser)
     add_force_flag(parser)
     parser.add_argument("--priors", type=Path, metavar="JSON", help="from `scenegaze priors`")
@@ -63,11 +80,25 @@ def register(add: AddCommand) -> None:
     add_force_flag(parser)
 
 
+def _add_teachers_flag(parser: ArgumentParser) -> None:
+    text = "learn from walkers alone, which is quicker"
+    parser.add_argument("--no-teachers", dest="teachers", action="store_false", help=text)
+
+
 def _require_extras() -> None:
     require(
-        all(map(find_spec, ("scipy", "tqdm", "matplotlib", "threadpoolctl"))),
+        has_trainer(),
         'this command needs the trainer\'s libraries: pip install ".[trainer]" in its source',
     )
+
+
+def _analyze(args: Namespace) -> None:
+    """Do the whole job on a video: learn the scene, count, draw and report."""
+    from scenegaze_trainer.analysis.analyze import Request, analyze
+
+    start_time = parse_start_time(args.start_time)
+    request = Request(args.config, vars(args), start_time, args.teachers, args.overlay, args.force)
+    print(analyze(args.videos, args.out, request))
 
 
 def _demo(args: Namespace) -> None:
@@ -75,7 +106,7 @@ def _demo(args: Namespace) -> None:
     _require_extras()
     from scenegaze_trainer.demo import demo
 
-    print(demo(args.out))
+    print(demo(args.out, force=args.force))
 
 
 def _train(args: Namespace) -> None:
@@ -96,8 +127,9 @@ def _train(args: Namespace) -> None:
         teachers=args.teachers,
         force=args.force,
     )
-    train(args.data, args.out, options)
+    bundle = train(args.data, args.out, options)
     log.info("wrote %s (%d kB)", args.out, args.out.stat().st_size // 1000)
+    print(judge(bundle))
 
 
 def _merge(args: Namespace) -> None:
