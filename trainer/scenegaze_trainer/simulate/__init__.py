@@ -5,7 +5,8 @@ against the same mistake in the scene that checks it.
 """
 
 from .shop import HardShop
+from .shop_front import ShopFront
 from .shoppers import Shoppers
 from .street import Street, Truth
 
-__all__ = ["HardShop", "Shoppers", "Street", "Truth"]
+__all__ = ["HardShop", "ShopFront", "Shoppers", "Street", "Truth"]
