@@ -71,9 +71,9 @@ def test_the_bundle_depends_on_the_seed_but_not_on_gaze_order_or_packing(archive
 def test_hopeless_data_is_refused_and_the_old_bundle_stays(archives, tmp_path, change, cause):
     old = shutil.copy(archives / "joint.gaze", tmp_path / "b.gaze")
     data = saved(tmp_path / "a.npz", change(cartoon_tracks(3, 30)))
-    assert cause in refusal("train", data, "--out", old, "--recipe", "paper")
+    assert cause in refusal("train", data, "--out", old, "--recipe", "paper", "--force")
     assert old.read_bytes() == (archives / "joint.gaze").read_bytes()
-    assert "training data" in refusal("train", data, "--out", data)
+    assert "also reads" in refusal("train", data, "--out", data)
 
 
 def test_missing_directions_are_named_and_lower_confidence(archives, tmp_path):
@@ -191,16 +191,18 @@ def test_the_report_is_one_private_file_and_names_stay_text(street, tmp_path):
     text = page.read_text()
     assert text.count('src="data:image/png') == text.count("src=") == 5
     assert "&lt;b&gt;{x}&lt;/b&gt;" in text
+    assert "This site is not ready yet" in text and "<code>train --update</code>" in text
     assert stat.S_IMODE(page.stat().st_mode) == 0o600
 
 
 def test_outputs_never_overwrite_a_bundle_and_a_refusal_keeps_checkpoints(archives, tmp_path):
     old, data = shutil.copy(archives / "joint.gaze", tmp_path / "old.gaze"), archives / "test.npz"
     out = "--out", tmp_path / "new.gaze"
-    assert "overwrite" in refusal("train", data, *out, "--tests-from", old, "--report", old)
+    assert "also reads" in refusal("train", data, *out, "--tests-from", old, "--report", old)
     (work := tmp_path / "new.gaze.work").mkdir()
     (work / "scenegaze-work").touch()
-    assert "not a whole .npz" in refusal("train", old, *out)
+    (tmp_path / "cut.npz").write_bytes(data.read_bytes()[:999])
+    assert "not a whole .npz" in refusal("train", tmp_path / "cut.npz", *out)
     assert work.exists()
 
 

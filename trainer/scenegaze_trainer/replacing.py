@@ -29,22 +29,30 @@ def require_bundle_writable(out: Path, inputs: Iterable[Path | None], force: boo
     require_writable(memory_path(out), "a bundle's memory", lambda _: out.exists(), inputs, force)
 
 
-def require_learned_again(
-    out: Path, sources: Callable[[], Collection[str]], heads: int | None = None
-) -> None:
-    """Refuses if the bundle at `out` learned from anything that does not start like one of
-    `sources`. One that has no memory to tell by must not have learned more than `heads`."""
-    if not isinstance(old := model_at(out), Bundle):
-        return
+def _learned_sources(old: Bundle, out: Path) -> list[str] | None:
+    """None if the bundle has no memory to tell by."""
     try:
-        learned = load_memory(old, out).sources
+        return load_memory(old, out).sources
     except ScenegazeError:
-        lost = heads is not None and old.training.heads > heads
-    else:
-        given = tuple(sources()) if heads is None else ("",)
-        lost = not all(source.startswith(given) for source in learned)
-    require(
-        not lost,
+        return None
+
+
+def _refusal(out: Path) -> str:
+    return (
         f"{out} has learned from data that is not given here; add to it with --update {out}, give "
-        "another name, or --force to replace it",
+        "another name, or --force to replace it"
     )
+
+
+def require_learned_again(out: Path, sources: Callable[[], Collection[str]]) -> None:
+    """Refuses if the bundle at `out` remembers a source that does not start like one of `sources`,
+    which are asked for only then."""
+    if isinstance(old := model_at(out), Bundle) and (learned := _learned_sources(old, out)):
+        given = tuple(sources())
+        require(all(source.startswith(given) for source in learned), _refusal(out))
+
+
+def require_no_fewer_heads(out: Path, heads: int) -> None:
+    """A bundle at `out` that has no memory can only be judged by how much it has learned."""
+    if isinstance(old := model_at(out), Bundle) and _learned_sources(old, out) is None:
+        require(old.training.heads <= heads, _refusal(out))

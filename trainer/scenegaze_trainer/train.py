@@ -37,6 +37,7 @@ from scenegaze_trainer.replacing import (
     fine_model_in,
     require_bundle_writable,
     require_learned_again,
+    require_no_fewer_heads,
 )
 from scenegaze_trainer.report.page import Findings, is_report, write_report
 from scenegaze_trainer.teachers.installed import DINOV2, what_is_missing
@@ -71,7 +72,7 @@ def train(paths: Sequence[Path], out: Path, options: Options) -> Bundle:
         with logging_redirect_tqdm():
             data, finder = job.gather(folder, workers)
             if not options.force and out != options.update:
-                require_learned_again(out, tuple, data.heads)
+                require_no_fewer_heads(out, data.heads)
             findings, memory = job.learn(data, folder, workers)
         parent = job.parent if job.memory else None
         fine = parent.fine if parent and parent.fine else fine_model_in(out)
