@@ -84,8 +84,10 @@ def libraries(system_python: str, origin: str) -> None:
 
 
 def models(target: str, origin: str) -> None:
-    """Puts a board's models in place, from a folder or by download, and loads the detector."""
+    """Puts a board's models in place, from a folder or by download, and loads them."""
+    from scenegaze.config.vision import KeypointsConfig
     from scenegaze.vision import downloads
+    from scenegaze.vision.keypoints import KeypointModel
     from scenegaze.vision.runtime import Network
 
     folder = Path(target)
@@ -94,6 +96,7 @@ def models(target: str, origin: str) -> None:
             model.read(Path(origin))
         downloads.fetch(model, folder, Path(origin).resolve().as_uri() if origin else None)
     Network(downloads.YOLOX_NANO.read(folder), "the detector", ["cpu"], 1)
+    KeypointModel(KeypointsConfig(), folder)
 
 
 def check(path: str) -> None:

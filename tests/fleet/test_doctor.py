@@ -1,14 +1,22 @@
 import os
 import time
+from dataclasses import replace
 
 import pytest
-from patience import be_patient
 
 from broker import Broker
-from builders import command, free_port
+from builders import PATIENT_TOML, command, free_port, write_video
+from networks import random_finder, random_head_network
 from posts import Post, on, place, view_of
 from running import Daemon, HttpCamera
+from scenegaze import Bundle, ScenegazeError
 from scenegaze.base import clock
+from scenegaze.fleet import known_answers
+from scenegaze.fleet.board import install
+from scenegaze.fleet.board.cameras import Installed
+from scenegaze.formats.bundle import Site, Training
+from scenegaze.vision.downloads import MOVENET
+from scenegaze_trainer.simulate import Street
 
 
 def examined(post):
@@ -16,13 +24,15 @@ def examined(post):
     return {c["part"]: f"{c['verdict']}: {c['message']}" for c in on(post, "doctor")["checks"]}
 
 
-@pytest.mark.usefixtures("patient")
 def test_a_sound_camera_that_is_not_yet_running(tmp_path, bundle):
     with HttpCamera([place(1)]) as camera:
-        post = Post(tmp_path, settings=f'source = "{camera.url}"')
+        post = Post(tmp_path, settings=f'{PATIENT_TOML}source = "{camera.url}"')
         on(post, "push", bundle().path)
         said = command("doctor", "--config", post.config).stdout
-    assert said.startswith("ok     door: nothing to mend") and "gives 320x240 frames" in said
+    assert (
+        said.startswith("ok     door: its parts work, and the site is")
+        and "gives 320x240 frames" in said
+    )
     assert "systemctl start scenegaze@door" in said and "loads and runs" in said
 
 
@@ -85,18 +95,19 @@ def test_the_clock(post, monkeypatch, synced, behind_s, verdict):
     assert said.startswith(verdict) and ("set-ntp" in said) != synced
 
 
-def test_a_running_daemon_speaks_for_its_camera_and_its_broker(tmp_path, monkeypatch):
+def test_a_running_daemon_speaks_for_its_camera_and_its_broker(tmp_path):
     """It has their passwords in its environment, and the doctor has not."""
-    be_patient(monkeypatch, "camera")
     with HttpCamera([place(1)]) as camera, Broker(tmp_path) as broker:
         source = camera.url.replace("//", "//admin:${PASSWORD}@")
         tables = f'[mqtt]\nhost = "127.0.0.1"\nport = {broker.port}'
-        post = Post(tmp_path, settings=f'source = "{source}"', tables=tables)
+        settings = f'timeouts = {{connect_s = 90, frame_s = 8}}\nsource = "{source}"'
+        post = Post(tmp_path, settings=settings, tables=tables)
         with Daemon(post.config, env=os.environ | {"PASSWORD": "hunter22"}) as daemon:
             daemon.frames(1)
             connections = len(camera.logins)
             daemon.until(lambda: on(post, "doctor")["ok"])
             assert len(camera.logins) == connections
+            assert "Nothing has been learned" in examined(post)["site"]
             camera.stalled = True
             broker.kill()
             daemon.reaches("no_camera")
@@ -104,3 +115,52 @@ def test_a_running_daemon_speaks_for_its_camera_and_its_broker(tmp_path, monkeyp
             daemon.until(lambda: examined(post)["camera"].startswith("mend: no_camera"))
             assert "hunter22" not in str(on(post, "status"))
             camera.stalled = False
+
+
+@pytest.mark.parametrize(
+    ("fps", "headline", "words"),
+    [
+        (10, "nothing to mend", "This site is good"),
+        (2, "its parts work, and the site is usable", "2 pictures a second"),
+        (1, "mend its site", "set it to 5 or more"),
+    ],
+)
+def test_the_site_is_judged_by_what_the_camera_gives_now(tmp_path, bundle, fps, headline, words):
+    video = write_video(tmp_path / "camera.mp4", [place(1)] * 40, fps)
+    post = Post(tmp_path, settings=f'source = "{video}"')
+    bundle(training=Training("joint", 0, 0, 0, 0, site=Site(10, 30, 28, 30, 1))).path.rename(
+        post.bundle
+    )
+    result = on(post, "doctor")
+    assert result["message"] == headline and words in result["checks"][-1]["message"]
+    assert list(post.state.iterdir()) == [post.bundle]
+
+
+def test_small_heads_are_noticed_with_no_bundle(tmp_path):
+    frames = [frame for frame, _ in Street(1, 14, 2, (640, 360)).frames()][8:]
+    video = write_video(tmp_path / "camera.mp4", frames, 2)
+    post = Post(tmp_path, settings=f'source = "{video}"')
+    assert "pixels tall. Zoom in" in examined(post)["site"]
+
+
+def test_the_keypoint_model_is_checked_until_a_bundle_has_a_head_network(tmp_path, bundle, shared):
+    post = Post(tmp_path, settings=f'model_dir = "{tmp_path}"')
+    (tmp_path / "yunet_n_dynamic.onnx").symlink_to(shared / "models/yunet_n_dynamic.onnx")
+    assert examined(post)["models"].startswith("note: there is no keypoint model")
+    (tmp_path / MOVENET.name).write_bytes(MOVENET.read(shared / "models"))
+    assert examined(post)["models"].endswith("the keypoint model runs")
+    (tmp_path / MOVENET.name).write_bytes(b"cut")
+    assert examined(post)["models"].startswith("mend: ")
+    bundle(head_network=random_head_network()).path.rename(post.bundle)
+    assert examined(post)["models"] == "ok: the detector motion loads"
+
+
+@pytest.mark.parametrize(
+    ("other", "said"), [({"finder": random_finder(1)}, "finder"), ({"head_network": None}, "off")]
+)
+def test_a_push_checks_the_networks_answers_too(post, bundle, other, said):
+    made = bundle(finder=random_finder(), head_network=random_head_network())
+    answers = known_answers.answer(replace(Bundle.load(made.path), **other))
+    with pytest.raises(ScenegazeError, match=f"known-answer.*{said}"):
+        install.install(Installed(post.config), made.path.read_bytes(), answers)
+    assert on(post, "push", made.path)["bundle"] == made.id

@@ -20,7 +20,7 @@ def learned(site, **changes):
     ("changes", "grade", "words"),
     [
         ({}, "good", "scenegaze audit"),
-        ({"head_px": None}, "good", "10 pictures a second"),
+        ({"head_px": None}, "good", "enough pictures a second"),
         ({"fps": 2}, "usable", "set it to 5 or more"),
         ({"fps": 1}, "not yet", "set it to 5 or more"),
         ({"head_px": 15}, "usable", "15 pixels tall. Zoom in"),

@@ -1,7 +1,7 @@
 """What a bundle makes of fixed synthetic crops, to compare between two machines."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,18 +13,21 @@ from scenegaze.formats.bundle import Bundle
 from scenegaze.geometry.angles import wrap_deg
 from scenegaze.pipeline.predict import predict
 from scenegaze.vision.crop import CROP_SIDE, HEAD_SHAPE
+from scenegaze.vision.finder import NUMBERS, QUARTERS, Finder
 
 TOLERANCE_DEG = 0.1
 _TOLERANCE = 0.002  # of a confidence
 _DENSITY_TOLERANCE = 0.05
+_MAP_TOLERANCE, _MAP_CELLS = 0.01, 256  # of what a finder says, and at how many places
 _FRAMES = 16  # of a track
 
 
 @dataclass(frozen=True, eq=False)
 class KnownAnswers:
     leaves: np.ndarray  # (N, trees) int64
-    estimates: np.ndarray  # (N, 3) yaw_deg, confidence and interval_deg
+    estimates: np.ndarray  # (N, 3) yaw_deg, confidence and interval_deg, with any head network
     densities: np.ndarray  # (people, 181) from the user's own fine model, if there is one
+    maps: np.ndarray = field(default_factory=lambda: np.empty(0))  # from any finder
 
 
 def synthetic_tracks(people: int = 12, seed: int = 0) -> Tracks:
@@ -52,7 +55,22 @@ def answer(model: Bundle | FineModel, tracks: Tracks | None = None) -> KnownAnsw
     if isinstance(model, FineModel):
         return KnownAnswers(np.empty(0, np.int64), np.empty((0, 3)), _densities(model, tracks))
     leaves = model.forest.classify(tracks.heads)[1].astype(np.int64)
-    return KnownAnswers(leaves, predict(tracks, model), _densities(model.fine, tracks))
+    maps = _maps(model.finder, tracks.heads) if model.finder else np.empty(0)
+    return KnownAnswers(leaves, predict(tracks, model), _densities(model.fine, tracks), maps)
+
+
+def _maps(finder: Finder, heads: np.ndarray) -> np.ndarray:
+    """At some cells of a picture that is tiled with these heads."""
+    from scenegaze.vision.runtime import ConvNetRunner  # onnxruntime is slow to load
+
+    width, height = finder.size
+    y, x = np.ogrid[:height, :width]
+    picture = heads[
+        (y // CROP_SIDE * 37 + x // CROP_SIDE * 5) % len(heads), y % CROP_SIDE, x % CROP_SIDE
+    ]
+    maps = ConvNetRunner(finder.net, height, width)(picture[None])[0, : QUARTERS + NUMBERS]
+    cells = maps.reshape(len(maps), -1)
+    return cells[:, :: cells.shape[1] // _MAP_CELLS + 1].astype(float)
 
 
 def _densities(fine: FineModel | None, tracks: Tracks) -> np.ndarray:
@@ -73,6 +91,11 @@ def require_same(here: KnownAnswers, expected: KnownAnswers) -> None:
     worst_deg = np.abs(wrap_deg(off[:, 0])).max(initial=0)
     require(worst_deg <= TOLERANCE_DEG, failed.format(f"a direction is {worst_deg:.1f}° off"))
     require(np.abs(off[:, 1]).max(initial=0) <= _TOLERANCE, failed.format("a confidence differs"))
+    require(
+        here.maps.shape == expected.maps.shape
+        and np.allclose(here.maps, expected.maps, _MAP_TOLERANCE, _MAP_TOLERANCE),
+        failed.format("the finder's answers differ"),
+    )
     if len(here.densities):
         # These forests split on floats, so rounding may send the odd face another way.
         apart = np.median(np.abs(here.densities - expected.densities).sum(1))

@@ -140,9 +140,11 @@ def judge(bundle: Bundle | None, seen: Seen | None = None) -> Verdict:
 
 def _of_camera(seen: Seen, learned: bool) -> Iterator[Reason]:
     if seen.fps:
+        grade = _FPS.grade(seen.fps)
+        rate = "enough" if grade == "good" else f"{seen.fps:g}"  # training thins a fast camera's
         yield Reason(
-            _FPS.grade(seen.fps),
-            f"The camera gives {seen.fps:g} pictures a second.",
+            grade,
+            f"The camera gives {rate} pictures a second.",
             "A glance can fall between two of them: set it to 5 or more, on a board that keeps up.",
             of_camera=True,
         )

@@ -11,26 +11,39 @@ import shutil
 import stat
 import time
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+from msgspec import structs
 
 from scenegaze.base import clock
 from scenegaze.base.errors import ScenegazeError, describe_error, require
 from scenegaze.base.redaction import redact
 from scenegaze.config import paths
-from scenegaze.config.schema import load_config
+from scenegaze.config.schema import Config, load_config
 from scenegaze.daemon.status import Status
 from scenegaze.fleet import known_answers
+from scenegaze.fleet.board.bundle_files import load_if_good
 from scenegaze.fleet.board.cameras import Installed
 from scenegaze.fleet.board.description import require_fit
 from scenegaze.fleet.board.status import camera_trouble, not_running
 from scenegaze.fleet.messages import Check, Result
-from scenegaze.formats.bundle import load_model
+from scenegaze.formats.bundle import Bundle, load_model
+from scenegaze.formats.verdict import Seen, SiteWatch, judge
 from scenegaze.pipeline.loading import load_models
-from scenegaze.sources.opening import first_frame
+from scenegaze.pipeline.pipeline import Pipeline
+from scenegaze.sources.opening import first_frame, open_source
+from scenegaze.vision.crop import HEAD_SHAPE
 from scenegaze.vision.detect.choice import open_detector
-from scenegaze.vision.downloads import YUNET, model_folder
+from scenegaze.vision.downloads import MOVENET, YUNET, model_folder
+from scenegaze.vision.keypoints import KeypointModel
 
 _LEAST_FREE_MB = 100
+_WATCH_S = 3.0  # of a camera that no daemon holds
+_SILENT_S = 10.0  # without a frame, after which the watch ends
+_SITE_NEEDS = "camera", "models", "bundle"
 # The daemon's problems that have a check of their own. The check of the daemon tells of the rest.
 _CONFIG_PARTS, _DISK_PARTS = ("config", "target"), ("events", "files")
 _OWN_CHECK = (*_CONFIG_PARTS, *_DISK_PARTS, "bundle", "mqtt")
@@ -44,8 +57,13 @@ def examine(camera: Installed) -> Result:
     else:
         parts = (each.config, each.secrets, each.daemon, each.camera, each.models, each.bundle)
         checks = [_run(part) for part in (*parts, each.clock, each.disk, each.broker)]
+        if all(check.verdict != "mend" for check in checks if check.part in _SITE_NEEDS):
+            checks.append(_run(each.site))
     faults = ", ".join(check.part for check in checks if check.verdict == "mend")
-    return Result(not faults, f"mend its {faults}" if faults else "nothing to mend", checks=checks)
+    if faults:
+        return Result(False, f"mend its {faults}", checks=checks)
+    said = f"its parts work, and the site is {each.grade}"
+    return Result(True, "nothing to mend" if each.grade == "good" else said, checks=checks)
 
 
 class _Note(Exception):
@@ -67,11 +85,30 @@ def _has_password(text: str) -> bool:
     return redact(hidden_alike) != hidden_alike
 
 
+def _watch(config: Config, seconds: float = _WATCH_S) -> Seen:
+    """Runs the pipeline for so many `seconds` of footage, and stores nothing."""
+    loaded = load_models(config, new_view=True)
+    loaded = replace(loaded, config=structs.replace(config, state_dir=None))
+    watch, first_t = SiteWatch(), None
+    with closing(open_source(config)) as source:
+        pipeline = Pipeline(loaded, live=source.live, new_view=True)
+        while frame := source.read(_SILENT_S):
+            for result in pipeline.push(*frame):
+                watch.add(result.record)
+            first_t = frame[0] if first_t is None else first_t
+            if frame[0] - first_t >= seconds:
+                break
+        for result in pipeline.flush():
+            watch.add(result.record)
+    return watch.seen()
+
+
 class _Checks:
     def __init__(self, camera: Installed) -> None:
         self._camera, self._config = camera, camera.config
         self._status: Status | None = None
         self._unreachable = ""
+        self.grade = ""  # of the site, once it has been judged
         try:
             self._status = camera.status()
         except (ScenegazeError, OSError) as error:
@@ -126,17 +163,35 @@ class _Checks:
             "there is no model, so the motion detector is used, which fails in crowds; run "
             "`scenegaze models fetch`",
         )
+        folder, said = model_folder(self._config.model_dir), f"the detector {name} loads"
+        if self._needs_keypoints():
+            keypoints = self._config.keypoints
+            if not (keypoints.model or (folder / MOVENET.name).exists()):
+                raise _Note(
+                    "there is no keypoint model, which finds directions until a bundle has a head "
+                    "network; run `scenegaze models fetch`"
+                )
+            KeypointModel(keypoints, folder).read(np.zeros(HEAD_SHAPE, np.uint8), 16, 16, 20)
+            said += ", and the keypoint model runs"
         if self._config.fine.enabled:
             try:
-                YUNET.read(model_folder(self._config.model_dir))
+                YUNET.read(folder)
             except ScenegazeError as error:
                 raise _Note(f"near faces get no fine yaw, because {error}") from None
-        return f"the detector {name} loads"
+        return said
+
+    def _scene_bundle(self) -> Bundle | None:
+        model = load_if_good(paths.bundle_path(self._config))
+        return model if isinstance(model, Bundle) else None
+
+    def _needs_keypoints(self) -> bool:
+        bundle = self._scene_bundle()
+        return bool(self._config.keypoints.calls_per_s) and not (bundle and bundle.head_network)
 
     def bundle(self) -> str:
         path = paths.bundle_path(self._config)
         if path is None or not (path.exists() or self._config.bundle):
-            raise _Note("none yet, so only walkers get a direction; record, train and push one")
+            raise _Note("none yet, so directions are rough; record, train and push one")
         remedy = "run `scenegaze rollback`, or push a bundle"
         require(
             not paths.undo_path(path).exists(),
@@ -152,6 +207,18 @@ class _Checks:
             raise ScenegazeError(f"{describe_error(error)}; then {remedy}") from None
         require_fit(bundle, self._camera, self._status)
         return f"{bundle.id} loads and runs"
+
+    def site(self) -> str:
+        if status := self._status:
+            seen = status.seen if status.seen.fps else Seen(round(status.fps, 1))
+        else:
+            seen = _watch(self._config)
+        verdict = judge(self._scene_bundle(), seen)
+        self.grade, said = verdict.name, " ".join([verdict.headline, *verdict.advice])
+        require(not any(r.of_camera and r.grade == "not yet" for r in verdict.reasons), said)
+        if verdict.grade != "good":
+            raise _Note(said)
+        return said
 
     def clock(self) -> str:
         now = clock.utc_text(time.time())
