@@ -1,24 +1,33 @@
 """Files that a release wrote. They must open whole for ever, so none is ever made again.
 
 Those in v1 are from the simulated street. Those in v2 have what was added later: a fine model of
-random numbers, alone and in a bundle with a grey view, and a recording with fine yaws.
+random numbers, alone and in a bundle with a grey view, and a recording with fine yaws. Those in v3
+are a bundle whose finder and head network have random weights, and a version 2 recording of the
+simulated street with whole frames.
 """
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from scenegaze import Bundle, GazeEstimator
-from scenegaze.config.schema import Config
+from scenegaze.cli.main import main
+from scenegaze.config.schema import CameraConfig, Config
 from scenegaze.fine.cues import COLUMNS, POSES_DEG, Aligned
+from scenegaze.fleet import known_answers
 from scenegaze.formats import recording
-from scenegaze.formats.bundle import load_fine
+from scenegaze.formats.bundle import Site, load_fine
 from scenegaze.pipeline.loading import load_models
+from scenegaze.pipeline.predict import predict_appearance
+from scenegaze_trainer.data.dataset import survey
+from scenegaze_trainer.data.footage import FrameReservoir
 from scenegaze_trainer.recipes.memory import load_memory
+from scenegaze_trainer.train import Options, train
 
 V1 = Path(__file__).parent / "data" / "v1"
-V2 = V1.with_name("v2")
+V2, V3 = V1.with_name("v2"), V1.with_name("v3")
 
 
 def test_a_version_1_bundle_gives_the_answers_that_it_gave():
@@ -77,3 +86,57 @@ def test_a_recording_with_fine_yaws_reads_whole():
     ((_, chunk),) = recording.read_chunks(V2 / "000001.rec")
     assert chunk.face_deg.tolist() == [-40, recording.NO_FACE, 15]
     assert len(chunk.patches()) == 3
+
+
+@pytest.mark.parametrize(
+    ("path", "version", "id"),
+    [
+        (V1 / "street.gaze", 1, "74984c81c484"),
+        (V2 / "random.gaze", 2, "da4e6f68320a"),
+        (V3 / "random.gaze", 3, "558b77cc440f"),
+    ],
+)
+def test_a_bundle_keeps_its_id_and_is_saved_to_the_same_bytes(tmp_path, path, version, id):
+    bundle = Bundle.load(path)
+    bundle.save(tmp_path / "again.gaze")
+    assert (bundle.version, bundle.id) == (version, id)
+    assert (tmp_path / "again.gaze").read_bytes() == path.read_bytes()
+
+
+def test_a_version_3_bundles_networks_give_the_answers_that_they_gave():
+    bundle = Bundle.load(V3 / "random.gaze")
+    assert bundle.training.site == Site(5, 12.5, 18, 38, 0.875)
+    assert bundle.training.labels == ("0123abcd:7:120:45",)
+    answers = known_answers.answer(bundle)
+    np.testing.assert_allclose(answers.maps[:3, 17], (0.156, -1.201, 0.413), atol=0.002)
+    heads = known_answers.synthetic_tracks().heads[[0, 20, 40]]
+    np.testing.assert_allclose(
+        predict_appearance(heads, bundle)[:, 0], (-37.27, -136.06, -26.04), atol=0.1
+    )
+
+
+def test_a_version_2_recording_reads_whole_with_its_frames():
+    header = recording.read_header(V3 / "000001.rec")
+    assert (header.version, header.footage) == (2, "0123abcd0123abcd")
+    patches = np.concatenate([c.patches() for _, c in recording.read_chunks(V3 / "000001.rec")])
+    assert patches.shape == (116, 96, 64, 3)
+    (reservoir := FrameReservoir(0)).offer_recorded(V3)
+    assert np.shape(reservoir.frames()) == (3, 270, 480, 3)
+
+
+def test_a_version_1_recording_can_be_added_to(street, tmp_path):
+    old = shutil.copy(V1 / "000001.rec", tmp_path / "000001.rec")
+    assert main(["collect", str(street / "short.mp4"), "--out", str(tmp_path)]) == 0
+    assert old.read_bytes() == (V1 / "000001.rec").read_bytes()
+    data = survey([tmp_path], tmp_path, CameraConfig(height_m=5, tilt_deg=19, hfov_deg=48))
+    (first, rows), second = (data.shards[0], data.shards[0].rows()), data.shards[1]
+    assert len(rows) == 38 and len(second.rows()) > 100
+    assert np.array_equal(first.patches(rows)[:, 16:48, 16:48], first.heads(rows))
+
+
+@pytest.mark.slow
+def test_a_version_1_bundle_and_memory_are_updated_from_both_kinds_of_recording(street, tmp_path):
+    old = Bundle.load(V1 / "street.gaze").training
+    paths = [V1 / "000001.rec", street / "recording"]
+    new = train(paths, tmp_path / "b.gaze", Options(update=V1 / "street.gaze")).training
+    assert new.heads == old.heads + 38 + Bundle.load(street / "street.gaze").training.heads

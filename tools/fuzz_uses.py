@@ -3,11 +3,13 @@
 import io
 import math
 import os
+import shutil
 import zlib
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import msgspec
@@ -25,11 +27,14 @@ from scenegaze.formats import recording
 from scenegaze.formats.bundle import load_model
 from scenegaze.formats.describe import describe
 from scenegaze.pipeline.predict import predict, predict_appearance
+from scenegaze.vision.finder import FinderRunner
 from scenegaze_trainer.data.dataset import survey
+from scenegaze_trainer.data.footage import FrameReservoir
 from scenegaze_trainer.data.views import MIN_SAMPLES
 from scenegaze_trainer.simulate import Street
 
 RELEASED = Path(__file__).parents[1] / "tests/data/v1"
+WITH_NETWORKS = RELEASED.with_name("v3")
 SIZE = 640, 360
 CAMERA = CameraConfig(height_m=5, tilt_deg=19, hfov_deg=48, roll_deg=0, distortion=0)
 
@@ -53,9 +58,14 @@ def seed_files(folder: Path) -> tuple[list[Path], list[Path]]:
     replace(small, fine=FineModel.shipped()).save(folder / "near.gaze")
     Street(1, 14, size=SIZE).write(folder / "long.mp4")
     _command("collect", folder / "long.mp4", "--detector", "motion", "--out", folder)
+    made = (folder / f"{name}.gaze" for name in ("small", "near"))
     return (
-        [RELEASED / "street.gaze", folder / "small.gaze", folder / "near.gaze", SHIPPED],
-        [RELEASED / "000001.rec", *recording.recording_files(folder)],
+        [RELEASED / "street.gaze", *made, WITH_NETWORKS / "random.gaze", SHIPPED],
+        [
+            RELEASED / "000001.rec",
+            *recording.recording_files(folder),
+            WITH_NETWORKS / "000001.frames",
+        ],
     )
 
 
@@ -96,9 +106,17 @@ class Uses:
             predict_appearance(self._tracks.heads, bundle),
         ):
             assert (np.abs(answers) <= (180.01, 1.001, 180.01)).all(), "an answer is out of range"
+        if bundle.finder:  # `run` leaves it aside, having no general detector here to check it
+            found = FinderRunner(bundle.finder).find(cv2.imread(f"{self._folder}/frames/00.bmp"))
+            assert all(np.isfinite(part).all() for part in found), "a detection is not finite"
         _command("run", self._folder / "frames", "--fps", 5, "--bundle", path)
 
     def recording(self, path: Path) -> None:
+        if path.suffix == recording.FRAMES_SUFFIX:
+            with TemporaryDirectory() as alone:
+                shutil.copy(path, alone)
+                FrameReservoir(0).offer_recorded(Path(alone))
+            return
         facts = describe(path)
         msgspec.json.encode(facts)
         if facts["heads"] >= MIN_SAMPLES:  # as `train` reads it, calibration and all
