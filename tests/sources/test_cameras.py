@@ -120,7 +120,7 @@ def test_a_key_frame_that_is_long_in_coming_is_waited_for(tmp_path):
 
 def test_an_rtsp_server_that_is_silent_at_first_is_waited_for(tmp_path):
     camera = RtspCamera(write_video(tmp_path / "a.mp4", NUMBERED), tmp_path, "word")
-    timeouts = Timeouts(connect_s=60, frame_s=0.3)
+    timeouts = Timeouts(frame_s=0.3)  # opening waits out `connect_s` for a first packet
     config = Config(f"rtsp://{USER}:word@{camera.address}", timeouts=timeouts)
     try:
         camera.start()
