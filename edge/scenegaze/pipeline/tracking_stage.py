@@ -88,7 +88,7 @@ class TrackingStage:
         ahead_s = self._settings.ahead_s
         if ahead_s < interval_s <= self._settings.most_ahead_s + 1e-6:
             ahead_s = interval_s
-        while waiting and t + interval_s - waiting[0].t >= ahead_s + 1e-6:
+        while waiting and (not ahead_s or t + interval_s - waiting[0].t >= ahead_s + 1e-6):
             ready.append(self._finish(waiting.popleft(), latest.people))
         stage_s["track"] += perf_counter() - stage_s["detect"] - stage_s["faces"] - started
         return ready

@@ -1,5 +1,6 @@
 """From a dataset to the teachers' labels and a head network, and how far that can be trusted."""
 
+import itertools
 import logging
 from dataclasses import dataclass, replace
 
@@ -33,6 +34,7 @@ LEAST_HEADS = 1000  # for a new network; with fewer, the board is better off wit
 _SURE_FLOOR = 0.1  # keypoints that are chance no more often than this are sure
 _GIVEN_WEIGHT = 3.0
 _SHARES = 0.1, 0.25, 0.4, 0.55, 0.7  # of the forest, beside the network
+_GAINS = 0.35, 0.5, 0.7, 1.0, 1.4
 _SEEN_RELIABILITY = 25, 0.15  # of a path or of sure keypoints: their deviation, and share of chance
 # Where calibration starts: the gain, then the blur's deviation and floor, standing and walking.
 _START = np.log([1.0, 15, 0.05, 10, 0.03])
@@ -123,7 +125,7 @@ class Teaching:
         sample, (held, heads) = self._sample, self._held_out(fold)
         rows, (by_forest, leaves) = sample.rows[held], forest.classify(heads)
         by_network = HeadNetworkRunner(HeadNetwork(net)).log_like(heads)
-        share = self._forest_share(held, by_forest, by_network, chain)
+        share, least_gain = self._best_mix(held, by_forest, by_network, chain)
         mixed = (share * by_forest + (1 - share) * by_network).astype(np.float32)
         asked = np.isin(held, sample.asked)
         wanted, walking = self._consensus.posterior[held[asked]], rows["weight"][asked, None] > 0
@@ -133,7 +135,7 @@ class Teaching:
             blur = wrapped_normal(
                 BIN_CENTRES_DEG, values[1::2, None], values[2::2, None].clip(max=1)
             )
-            return values[0], blur.astype(np.float32)
+            return np.float32(max(values[0], least_gain)), blur.astype(np.float32)
 
         def cross_entropy(x: np.ndarray) -> float:
             gain, blur = parts(x)
@@ -148,19 +150,21 @@ class Teaching:
         log.debug("gains %s", gains)
         return Calibrated(*gains, replace(chain, blur=blur), rows, gain * mixed)
 
-    def _forest_share(
+    def _best_mix(
         self, held: np.ndarray, by_forest: np.ndarray, by_network: np.ndarray, chain: ChainModel
-    ) -> float:
-        """The mix that best foretells what was seen directly. The teachers' posterior would favour
-        the network, which has learned their mistakes too."""
+    ) -> tuple[float, float]:
+        """The forest's share, and the gain, that best foretell what was seen directly. The
+        teachers' posterior would favour the network, which has learned their mistakes too, and
+        would never let the two be surer than the teachers are."""
         rows, seen_deg = self._sample.rows[held], self._seen_deg[held]
         seen = ~np.isnan(seen_deg)
         weight = np.minimum(gaps_s(rows)[seen], 1)
         near_seen = wrapped_normal(BIN_CENTRES_DEG - seen_deg[seen, None], *_SEEN_RELIABILITY)
 
-        def fit(share: float) -> float:
-            mixed = (share * by_forest + (1 - share) * by_network).astype(np.float32)
+        def fit(mix: tuple[float, float]) -> float:
+            share, gain = mix
+            mixed = (gain * (share * by_forest + (1 - share) * by_network)).astype(np.float32)
             blind = em.expect(chain, rows, mixed, blind=True).direction[seen]
             return weight @ np.log((blind * near_seen).sum(1)) - abs(share - _SHARES[1])
 
-        return max(_SHARES, key=fit)
+        return max(itertools.product(_SHARES, _GAINS), key=fit)
