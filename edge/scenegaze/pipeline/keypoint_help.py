@@ -78,7 +78,9 @@ class KeypointHelp:
     def _urgency(self, people: Tracked, waited_s: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
         head_px = people.head[:, 3]
         doubt = 1 - np.array([self._confidence.get(id, 0) for id in people.id.tolist()]) / _SURE
-        urgency = np.minimum(waited_s, _LONGEST_WAIT_S) * doubt.clip(0)
+        # Past the longest wait, more of it only breaks ties, so that everyone gets a turn.
+        wait_s = np.minimum(waited_s, _LONGEST_WAIT_S) + 0.01 * np.minimum(waited_s, _FORGET_S)
+        urgency = wait_s * doubt.clip(0)
         urgency *= np.minimum(head_px / _CLEAR_HEAD_PX, 1) ** 3
         if self._target_points is not None:
             feet = people.box[:, :2] + people.box[:, 2:] * (0.5, 1)
