@@ -13,6 +13,8 @@ from scenegaze.pipeline.pipeline import Pipeline
 from scenegaze_trainer.simulate import Shoppers
 from scenegaze_trainer.train import Options, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shop(made_once):

@@ -78,6 +78,7 @@ def test_another_view_is_refused_unless_asked_for(street, tmp_path, change):
     assert len(records(video, "--bundle", street / "street.gaze", "--new-view")) == 30
 
 
+@pytest.mark.slow
 def test_another_camera_or_detector_is_refused(street, tmp_path):
     (tmp_path / "a.toml").write_text("[camera]\nname = 'door'")
     (tmp_path / "b.toml").write_text("[camera]\nname = 'till'")
@@ -133,6 +134,7 @@ def test_a_run_loads_no_trainer(shared, street):
     subprocess.run([sys.executable, "-c", code, *arguments], check=True)
 
 
+@pytest.mark.slow
 def test_pets_through_the_three_commands(shared, tmp_path):
     source = shared / "data/pets/video.avi", "--fps", "7", "--model-dir", shared / "models"
     command("collect", *source, "--out", tmp_path / "recording")
@@ -147,6 +149,7 @@ def test_pets_through_the_three_commands(shared, tmp_path):
     assert Bundle.load(tmp_path / "pets.gaze").training.held_out_deg < 46
 
 
+@pytest.mark.slow
 def test_people_who_stand_close_keep_their_ids(shared):
     found = records(shared / "data/indoor/video.mp4", "--model-dir", shared / "models")
     ids, frames = np.unique([p.id for r in found for p in r.people], return_counts=True)
