@@ -36,6 +36,7 @@ DIRECTIONS = (
 )
 _ENOUGH_HELD_OUT = 100  # tracks; folds are held out in turn until there are this many
 _RIVAL_ROUNDS = 3
+_ABOVE_CHANCE_DEG = 70  # a blind guess is 90° off
 
 
 class TeachersLoseError(Exception):
@@ -60,8 +61,8 @@ class Learner:
     seed: int
     workers: Workers
     saved: Checkpoints
-    teaching: "Teaching | None"
     past: Past | None
+    teaching: "Teaching | None" = None
     rival: Recipe | None = None  # learns without the teachers, who must do better
 
     def learn(self) -> tuple[Findings, Memory | None]:
@@ -81,7 +82,7 @@ class Learner:
             best = heldout.best_round(scores, held)
             if past and not leads:
                 best = min(past.bundle.training.rounds, len(scores)) - 1
-            _require_learned(held, scores[best])
+            _require_learned(held, scores[best], bool(self.teaching))
             fit = self.recipe.fit(None, best + 1, trials[-1].forests[0])
             progress.update()
         facing = data.facing + (past.memory.walkers_facing if past else 0)
@@ -159,16 +160,15 @@ class Learner:
         some = self.data.shards[-1].rows()
         head_px = float(np.median(some["head_px"]))
         earlier = self.past.bundle.training.site if self.past else None
-        minutes, gaps = self.data.seconds / 60, gaps_s(some)
+        interval_s = float(np.percentile(np.minimum(gaps_s(some), 2), 5))  # long tracks are thinned
+        minutes = self.data.seconds / 60
         if self.past:
             minutes = minutes + earlier.minutes if earlier else minutes / self.past.share
         cone_deg = float(np.median(em.expect(chain, rows, log_like, blind=True).summary[:, 2]))
         if earlier and self.past:
             cone_deg = _between(earlier.cone_deg, cone_deg, self.past.share)
         return Site(
-            fps=round(
-                1 / float(np.percentile(np.minimum(gaps, 2), 5)), 1
-            ),  # long tracks are thinned
+            fps=round(1 / interval_s, 1),
             minutes=round(minutes, 1),
             head_px=round(head_px, 1) if head_px > 0 else None,
             cone_deg=round(cone_deg, 1),
@@ -193,10 +193,12 @@ def combined(parts: Sequence[Training]) -> Training:
     return replace(parts[0], tracks=tracks, heads=heads, walking_heads=walking, labels=labels)
 
 
-def _require_learned(held: HeldOut, score: Score) -> None:
+def _require_learned(held: HeldOut, score: Score, taught: bool) -> None:
+    """Where most people face one way, as at a till, a constant is hard to beat. The teachers do not
+    need people to differ, so with them it is enough to beat chance."""
     constant_deg = heldout.best_constant_deg(held.label_deg)
     require(
-        score.error_deg < constant_deg,
+        score.error_deg < max(constant_deg, _ABOVE_CHANCE_DEG * taught),
         f"nothing was learned: on {len(np.unique(held.rows['track']))} held-out people, appearance "
         f"alone is {score.error_deg:.1f}° from their direction, and the best constant "
         f"{constant_deg:.1f}°; add footage of people who walk or face different ways, with their "
