@@ -36,4 +36,4 @@ PYTHONPATH+=:$work/tests "$arm" -m pytest -q -p no:cacheprovider \
 
 printf '#!/bin/sh\nPYTHONPATH=%s exec %s "$@"\n' "$PYTHONPATH" "$arm" >"$work/python"
 chmod +x "$work/python"
-PYTHONPATH='' python tools/arm_parity.py "$work/python" tests/data/v1/street.gaze
+PYTHONPATH='' python tools/arm_parity.py "$work/python" tests/data/v1/street.gaze tests/data/v3/random.gaze
