@@ -133,7 +133,7 @@ def test_the_installed_daemon_gives_the_picture_applies_and_confirms(browser, vi
     with HttpCamera(frames_of(video)) as camera:
         source = camera.url.replace("//", "//admin:hunter2@")
         (path := tmp_path / "door.toml").write_text(
-            f'{PATIENT_TOML}source = "{source}"\n'
+            f'timeouts = {{connect_s = 90, frame_s = 8}}\nsource = "{source}"\n'
             f'state_dir = "state"\n[events]\nreserve_mb = 0\n{WINDOW}'
         )
         installed = os.environ | {"SCENEGAZE_CONFIG": str(tmp_path)}
