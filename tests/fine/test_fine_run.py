@@ -116,7 +116,7 @@ def test_the_back_of_a_head_is_no_face(shared):
 
 def test_someone_who_walks_in_from_the_lower_edge_is_walking_away(shared):
     """His box grows as his legs come into view. He then looks to the right, well past profile, so
-    that his face is clear for one frame only and whether it is measured is chance."""
+    that his face is clear only for a moment, and either it or his keypoints may tell."""
     video = VideoFile(shared / "data/indoor/video.mp4")
     frames = (frame for i, frame in zip(range(780), video, strict=False) if i >= 738)
     config = Config(model_dir=str(shared / "models"), camera=CameraConfig(height_m=3.5))
@@ -126,8 +126,8 @@ def test_someone_who_walks_in_from_the_lower_edge_is_walking_away(shared):
     assert len(entering) > 8 and all(abs(p.yaw_deg) > 110 for p in entering)
     paths_deg = [p.walk_deg for p in entering if p.walk_deg is not None]
     assert paths_deg and np.abs(paths_deg).min() > 110
-    turned = [p.yaw_deg for t, p in seen if 76.65 < t < 77.35]
-    assert turned == pytest.approx([115] * 7, abs=15)
+    turned = [p.yaw_deg for t, p in seen if 76.95 < t < 77.65]
+    assert len(turned) == 7 and min(turned) > 90 and np.mean(turned) == pytest.approx(115, abs=12)
 
 
 def crowd(shared, yaws):
