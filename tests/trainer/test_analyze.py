@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import scenegaze
-from builders import command, refusal
+from builders import command, refusal, write_video
 from scenegaze.sources.video import VideoFile
 from scenegaze_trainer.analysis import counting, learning
 from scenegaze_trainer.analysis.analyze import Request, analyze
@@ -145,6 +145,15 @@ def test_a_users_file_is_replaced_only_by_force(clips, tmp_path, name):
     with pytest.raises(scenegaze.ScenegazeError, match="--force"):
         analyze(clips[:1], tmp_path, Request())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_another_cameras_video_is_refused(street, clips, tmp_path):
+    write_video(other := tmp_path / "other.mp4", (f[:, :300] for _, f in VideoFile(clips[0])))
+    with pytest.raises(scenegaze.ScenegazeError, match=r"another shape.*folder of its own"):
+        analyze([clips[0], other], tmp_path / "out", QUICK)
+    with pytest.raises(scenegaze.ScenegazeError, match=r"another view.*folder of its own"):
+        analyze([other], tmp_path / "out", Request(flags={"bundle": f"{street}/street.gaze"}))
+    assert not list(tmp_path.glob("out/.partial*"))
 
 
 def test_bad_input_is_refused_before_anything_is_made(clips, tmp_path):

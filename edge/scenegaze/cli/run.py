@@ -19,7 +19,7 @@ _STDOUT = "/dev/stdout"
 def register(add: AddCommand) -> None:
     parser = add("run", _run)
     add_source_flags(parser)
-    parser.add_argument("--bundle", metavar="B", help="a trained bundle; without one, walkers only")
+    parser.add_argument("--bundle", metavar="B", help="from `analyze` or `train`; far more exact")
     parser.add_argument("--overlay", type=Path, metavar="OUT.mp4", help="also draw the result")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also a row a person and frame")
     add_force_flag(parser)

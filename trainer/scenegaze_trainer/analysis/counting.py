@@ -12,6 +12,7 @@ import msgspec
 
 from scenegaze.api.loop_files import writing
 from scenegaze.api.table_file import require_table
+from scenegaze.base.errors import ScenegazeError
 from scenegaze.base.outputs import marked, require_writable
 from scenegaze.config.schema import Config
 from scenegaze.config.sinks import FilesConfig
@@ -20,8 +21,9 @@ from scenegaze.formats.bundle import load_model
 from scenegaze.formats.verdict import Seen, SiteWatch
 from scenegaze.records import Frame
 from scenegaze.sinks.overlay_video import require_overlay
+from scenegaze.view.bundle_match import NEW_VIEW
 from scenegaze.vision.downloads import model_folder
-from scenegaze_trainer.analysis.folder import Count, Folder, Outputs, Video
+from scenegaze_trainer.analysis.folder import ONE_CAMERA, Count, Folder, Outputs, Video
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +79,10 @@ def count(
     folder.ledger.counts.pop(video.name, None)
     folder.save_ledger()
     site, config = SiteWatch(), msgspec.structs.replace(config, source=str(video.path))
-    run_into(outputs, config, start_time, site.add)
+    try:
+        run_into(outputs, config, start_time, site.add)
+    except ScenegazeError as error:  # `run` has a flag for this, and `analyze` has none
+        raise ScenegazeError(str(error).replace(NEW_VIEW, ONE_CAMERA)) from None
     if not overlay and (stale := folder.outputs(video).overlay) and stale.exists():
         log.warning("%s is of an earlier count", stale)
     folder.ledger.counts[video.name] = Count(digest, site.seen(), overlay)

@@ -1,5 +1,6 @@
 """The folder of results, and its ledger of the work that has been done."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from scenegaze.sources.opening import open_stored
 
 CONFIG_NAME, BUNDLE_NAME = "scene.toml", "scene.gaze"
 _LEDGER_NAME = ".analysis.json"
+_SAME_SHAPE = 0.02
+ONE_CAMERA = "give each camera's view an --out folder of its own"
 
 
 @dataclass(frozen=True)
@@ -95,9 +98,16 @@ def private_folder(path: Path) -> Iterator[None]:
 def open_videos(paths: Sequence[Path], config: Config) -> list[Video]:
     """Refuses any that cannot be read, before the work starts. A copy counts once."""
     found: dict[str, tuple[Path, float]] = {}
+    aspect = 0.0
     for path in paths:
         with closing(open_stored(msgspec.structs.replace(config, source=str(path)))) as source:
             found.setdefault(footage_id(path), (path, source.duration_s))
+            height, width = next(iter(source))[1].shape[:2]
+        aspect = aspect or width / height
+        require(
+            math.isclose(width / height, aspect, rel_tol=_SAME_SHAPE),
+            f"{path} has pictures of another shape than {paths[0]}; {ONE_CAMERA}",
+        )
     stems = {
         id: path.resolve().name if path.is_dir() else path.stem for id, (path, _) in found.items()
     }
