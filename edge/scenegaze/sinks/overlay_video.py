@@ -67,7 +67,7 @@ class OverlayVideo:
             self._mux(frame)
 
     def _new_stream(self, picture: np.ndarray) -> av.VideoStream:
-        options = {"preset": "veryfast", "tune": "zerolatency", "crf": "21"}
+        options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "21"}
         stream = self._file.add_stream("libx264", self._rate, options)
         stream.metadata["handler_name"] = OVERLAY_MARK  # which lies near the start of the file
         codec = stream.codec_context
