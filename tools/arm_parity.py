@@ -31,7 +31,7 @@ from scenegaze.vision.downloads import model_folder
 from scenegaze.vision.keypoints import KeypointModel
 
 PEOPLE = 200
-KEYPOINT_TOLERANCE_DEG = 10  # for the median: each processor rounds 8-bit sums in its own way
+KEYPOINT_TOLERANCE_DEG = 3  # for the median, in case a processor rounds 8-bit sums its own way
 
 
 def answers(bundle: str) -> KnownAnswers:

@@ -79,7 +79,7 @@ def mutate_msgpack(data: bytes, rng: Random) -> bytes:
         return mutate_bytes(data, rng)
     tree = msgspec.msgpack.decode(data)
     places = list(_places(tree))
-    for parent, key in rng.sample(places, rng.choice([1, 1, 1, 2, 3])):
+    for parent, key in rng.sample(places, min(len(places), rng.choice([1, 1, 1, 2, 3]))):
         parent[key] = _mutated(parent[key], rng)
     return msgspec.msgpack.encode(tree)
 
