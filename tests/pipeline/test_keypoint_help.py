@@ -64,9 +64,9 @@ def test_the_budget_is_in_seconds_of_footage(fps, calls_per_s):
     assert 0.85 * 20 * calls_per_s <= len(asked) <= 20.5 * calls_per_s + 1
 
 
-def test_everyone_has_a_turn():
-    asked = asked_about(standing(range(50, 600, 50)), 11, 5, calls_per_s=4)
-    assert min(asked.count(x) for x in range(50, 600, 50)) >= 3
+def test_everyone_has_a_turn_on_the_smallest_budget():
+    asked = asked_about(standing(range(50, 600, 50)), 23, 5, calls_per_s=1)
+    assert min(asked.count(x) for x in range(50, 600, 50)) == 2
 
 
 def test_one_person_does_not_use_up_the_budget():

@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from builders import argv, cartoon_tracks, command, mean_error, predictions, refusal, write_video
-from scenegaze import Bundle, ScenegazeError
+from scenegaze import Bundle
 from scenegaze.config.schema import CameraConfig
 from scenegaze.formats import recording
 from scenegaze.sources.video import VideoFile
@@ -45,6 +45,7 @@ def test_one_bundle_serves_half_the_frame_rate(archives, tmp_path):
     assert mean_error(half, bundle) < 1.2 * mean_error(archives / "test.npz", bundle)
 
 
+@pytest.mark.slow
 def test_the_bundle_depends_on_the_seed_but_not_on_gaze_order_or_packing(archives, tmp_path):
     data = dict(np.load(archives / "train.npz"))
     order = np.random.default_rng(0).permutation(len(data["t"]))
@@ -76,6 +77,7 @@ def test_hopeless_data_is_refused_and_the_old_bundle_stays(archives, tmp_path, c
     assert "also reads" in refusal("train", data, "--out", data)
 
 
+@pytest.mark.slow
 def test_missing_directions_are_named_and_lower_confidence(archives, tmp_path):
     data = saved(tmp_path / "a.npz", cartoon_tracks(3, 160, headings=(-60, 60)))
     assert "away from the camera" in command("train", data, "--out", tmp_path / "b.gaze").stderr
@@ -87,6 +89,7 @@ def test_missing_directions_are_named_and_lower_confidence(archives, tmp_path):
     assert thin < 0.75 * full
 
 
+@pytest.mark.slow
 def test_an_update_keeps_what_only_the_old_data_showed(archives, tmp_path):
     halves = [
         cartoon_tracks(4, 160, headings=(-70, 70)),
@@ -112,6 +115,7 @@ def test_an_update_keeps_what_only_the_old_data_showed(archives, tmp_path):
     assert "a.gaze.memory is missing" in refusal("train", second, "--update", old, "--out", new)
 
 
+@pytest.mark.slow
 def test_a_killed_training_resumes_to_the_same_bundle(archives, tmp_path):
     train = "train", archives / "train.npz", "--out", tmp_path / "b.gaze"
     with subprocess.Popen(argv(*train)) as process:
@@ -124,6 +128,7 @@ def test_a_killed_training_resumes_to_the_same_bundle(archives, tmp_path):
     assert not list(tmp_path.glob("*.work"))
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_bundle(archives, tmp_path):
     options = {
         "n_workers": 2,
@@ -146,6 +151,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bundle(archives, tmp_path
     assert mean_error(archives / "test.npz", tmp_path / "b.gaze") == pytest.approx(local, abs=0.1)
 
 
+@pytest.mark.slow
 def test_two_views_are_calibrated_apart(street, tmp_path):
     frames = (frame[140:, 100:] for _, frame in VideoFile(street / "long.mp4"))
     folder = tmp_path / "recording"
@@ -160,6 +166,7 @@ def test_two_views_are_calibrated_apart(street, tmp_path):
     assert both.training.heads > 1.3 * alone.training.heads
 
 
+@pytest.mark.slow
 def test_given_camera_values_reach_the_bundle(street, tmp_path):
     (tmp_path / "c.toml").write_text("[camera]\nhfov_deg = 48")
     out = tmp_path / "b.gaze"
@@ -215,7 +222,7 @@ def test_a_recording_that_grew_is_learned_from_where_it_was_left(street, tmp_pat
     assert rest.heads > 500 and first.heads + rest.heads == everything.heads
 
 
-def test_given_values_let_a_view_with_no_feet_train(street, tmp_path):
+def test_a_view_with_no_feet_trains_and_is_calibrated_by_given_values(street, tmp_path, caplog):
     header = recording.read_header(street / "recording" / "000001.rec")
     writer = recording.Writer(tmp_path, header)
     for _, chunk in recording.read_chunks(street / "recording" / "000001.rec"):
@@ -223,7 +230,8 @@ def test_given_values_let_a_view_with_no_feet_train(street, tmp_path):
         box[:, 3] = 540 - box[:, 1]
         writer.append(replace(chunk, box=box))
     writer.close()
-    with pytest.raises(ScenegazeError, match="give height_m"):
-        survey([writer.path], tmp_path, CameraConfig())
-    camera = CameraConfig(height_m=5, tilt_deg=19, hfov_deg=48)
-    assert survey([writer.path], tmp_path, camera).walking_heads > 1000
+    guessed = survey([writer.path], tmp_path, CameraConfig())
+    assert guessed.calibration is None and "give height_m" in caplog.text
+    given = survey([writer.path], tmp_path, CameraConfig(height_m=5, tilt_deg=19, hfov_deg=48))
+    assert given.calibration.camera.height_m == 5
+    assert min(guessed.walking_heads, given.walking_heads) > 1000
