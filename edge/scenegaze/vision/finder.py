@@ -21,7 +21,7 @@ CELL_PX, SIDE_STEP_PX, MAX_PIXELS = 8, 16, 2_200_000
 QUARTERS, NUMBERS, MAPS = 4, 5, 16  # onnxruntime is fastest on a multiple of eight maps
 _MOST_PRODUCTS = 2000  # for each pixel
 _USUAL_HEAD_PX, _USUAL_SIDES = 12.0, (2.5, 6.0)  # a head's height, and a person's box in heads
-_BELOW_THRESHOLD = 0.9  # in logits: how much weaker a head may be that continues a track
+_BELOW_THRESHOLD = 1.15  # in logits: how much weaker a head may be that continues a track
 _SAME_BODY_IOU = 0.5
 _GAIN_SLACK, _MOST_GAIN = 0.1, 4.0
 

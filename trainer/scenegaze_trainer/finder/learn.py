@@ -34,9 +34,9 @@ _SMALL_HEAD_PX, _USUAL_HEAD_PX = 7.5, 10.0  # the least that the network should 
 _LEAST_SIDE_PX, _MOST_ZOOM, _SNAP = 320, 1.5, 0.15  # a zoom this near 1 is not worth a resize
 _STEPS, _STEPS_A_PERSON = (5000, 7000), 2.0
 _THRESHOLDS = np.arange(-1, 1.01, 0.1)
-_START_MARGIN = (
-    0.3  # in logits: a track needs more to start than one frame would, and less to go on
-)
+# In logits: a track needs more to start than one frame would, and less to go on. Chosen on PETS and
+# a shopping centre's first 700 frames.
+_START_MARGIN = 0.55
 _FALSE_COST = 2.0  # of a false head against a missed one, since a track prolongs it
 _GENERAL_HEAD_PX = 11  # about how large the general detector's tiles show heads
 _AS_GOOD = 0.02  # in F1; the teacher is the general detector's kin, and shares its mistakes
@@ -81,7 +81,7 @@ def _with_threshold(
     tallies = np.array([_tally(found, labels, least) for least in _THRESHOLDS])
     best = np.argmin(tallies @ (0, _FALSE_COST, 1))
     start = max(float(_THRESHOLDS[best]), 0) + _START_MARGIN
-    return replace(finder, threshold=round(start, 1)), _f1(tallies[best])
+    return replace(finder, threshold=round(start, 2)), _f1(tallies[best])
 
 
 def _general_f1(frames: list[np.ndarray], labels: list[People], config: Config) -> float:
