@@ -85,9 +85,9 @@ def test_the_base_install_learns_nothing_and_says_so(street, tmp_path):
 
 def test_too_few_people_to_learn_from_still_give_a_report(clips, tmp_path, monkeypatch):
     monkeypatch.setattr(learning, "_LEAST_FOOTAGE_S", 0)
-    assert "nothing was learned" in analyze(clips[:1], tmp_path, QUICK)
+    assert "there is no bundle" in analyze(clips[:1], tmp_path, QUICK)
     monkeypatch.delattr("scenegaze_trainer.train.train")  # it is not tried again
-    assert "nothing was learned" in analyze(clips[:1], tmp_path, QUICK)
+    assert "there is no bundle" in analyze(clips[:1], tmp_path, QUICK)
     assert (tmp_path / "report.html").exists()
 
 
@@ -136,7 +136,7 @@ def test_a_boards_config_sends_and_stores_nothing(street, clips, tmp_path):
     )
     said = analyze(clips[:1], tmp_path / "out", Request(config, overlay=False))
     assert {path.name for path in tmp_path.iterdir()} == {"board.toml", "out"}
-    assert "nothing was learned" not in said.lower() and str(clips[0]) in said
+    assert "there is no bundle" not in said.lower() and str(clips[0]) in said
 
 
 @pytest.mark.parametrize("name", ["report.html", "clip.csv", "clip.jsonl", "clip-overlay.mp4"])

@@ -11,6 +11,7 @@ from scenegaze_trainer.demo import demo
 @pytest.mark.slow
 def test_the_demo_finds_most_watchers_and_ends_with_a_report(tmp_path, monkeypatch):
     said = demo(tmp_path)
+    print(said)
     lines = said.splitlines()
     rows = {line[:22].strip(): line.split() for line in lines}
     assert float(rows["scenegaze"][-3]) < 0.85 * float(rows["true walking direction"][-3])

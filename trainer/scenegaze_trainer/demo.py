@@ -34,9 +34,9 @@ from scenegaze_trainer.validation.evaluate import against_truth
 
 log = logging.getLogger(__name__)
 
-TRAINING_S, TESTING_S = 540, 90
+TRAINING_S, TESTING_S = 540, 150
 # Learning gains more from other people than from more frames of the same ones.
-_TRAINING_FPS, _TESTING_FPS = 3, 6
+_TRAINING_FPS, _TESTING_FPS = 3, 5
 _CAMERA = "demo-street"
 _NOON = datetime(2026, 1, 5, 12, tzinfo=timezone.utc)  # on a Monday
 # It uses no model that is downloaded, so its results are the same with or without them.
@@ -115,8 +115,8 @@ def _require_outputs(out: Path, outputs: Outputs, force: bool) -> None:
             config = load_config(path, {})
         except ScenegazeError:
             return False
-        names = [shape.name for shape in (*config.target, *config.zone, *config.mask)]
-        return has_run and names == list(ShopFront.displays)
+        names = [target.name for target in config.target]
+        return has_run and names == list(ShopFront.displays) and not (config.zone or config.mask)
 
     def is_own_bundle(path: Path) -> bool:
         model = model_at(path)
@@ -155,7 +155,7 @@ def demo(
     outputs = Outputs(out / "gaze.jsonl", out / "gaze.csv", out / "overlay.mp4")
     with private_folder(out):
         _require_outputs(out, outputs, force)
-        scene = ShopFront(2, testing_s, fps=_TESTING_FPS)
+        scene = ShopFront(2, testing_s, looking=0.7, fps=_TESTING_FPS)
         text = tomlkit.dumps(_SETTINGS | {"target": scene.targets()})
         config_path.write_text(text)
         config = without_outputs(parse_config(text, config_path, {}))

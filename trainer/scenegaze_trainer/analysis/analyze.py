@@ -17,7 +17,7 @@ from scenegaze.base.errors import require
 from scenegaze.base.outputs import marked, require_writable
 from scenegaze.config.schema import Config, load_config
 from scenegaze.formats.bundle import Bundle, load_model
-from scenegaze.formats.verdict import Seen, judge
+from scenegaze.formats.verdict import Seen, Verdict, judge
 from scenegaze.report.page import PAGE_MARK
 from scenegaze.report.report import write_report
 from scenegaze.report.tally import Series
@@ -28,6 +28,7 @@ from scenegaze_trainer.analysis.folder import (
     Folder,
     Video,
     open_videos,
+    plain_name,
     private_folder,
 )
 from scenegaze_trainer.analysis.learning import learn
@@ -50,6 +51,8 @@ def analyze(paths: Sequence[Path], out: Path, request: Request) -> str:
     config_path = request.config or out / CONFIG_NAME
     has_config = bool(request.config) or config_path.exists()
     config = without_outputs(load_config(config_path if has_config else None, request.flags))
+    if config.site == Config().site:
+        config = replace(config, site=plain_name(out))
     videos = open_videos(paths, config)
     require(not request.start_time or len(videos) == 1, "--start-time is for one video at a time")
     require(
@@ -66,13 +69,14 @@ def analyze(paths: Sequence[Path], out: Path, request: Request) -> str:
         if not has_config:
             _write_config(folder, videos[0], config)
         seen = {v: count(v, folder, config, request.overlay, request.start_time) for v in videos}
-        verdict = _verdict(config, seen[max(videos, key=lambda video: video.duration_s)], problem)
+        verdict = _verdict(config, seen[max(videos, key=lambda video: video.duration_s)])
+        cause = [f"Why there is no bundle: {problem}."] if problem else []
+        # The report is for the shop, so it has the reasons without the commands that mend them.
+        text = " ".join([verdict.headline, *(reason.why for reason in verdict.reasons), *cause])
         records = [each.records for each in outputs]
-        counted = write_report(
-            records, folder.report, verdict=" ".join(verdict), force=request.force
-        )
+        counted = write_report(records, folder.report, verdict=text, force=request.force)
     names = [path.name for each in outputs for path in reversed(each) if path]
-    parts = ["\n- ".join(verdict), _counts(counted)]
+    parts = ["\n- ".join([str(verdict), *cause]), _counts(counted)]
     parts.append("\n  ".join([f"Open {folder.report}. Beside it are:", *names]))
     if not config.target:
         parts.append(_how_to_draw(config_path, config, videos[0]))
@@ -93,12 +97,9 @@ def _with_bundle(
     return replace(config, bundle=str(folder.bundle)), ""
 
 
-def _verdict(config: Config, seen: Seen, problem: str) -> list[str]:
-    """Its headline, and then each reason."""
+def _verdict(config: Config, seen: Seen) -> Verdict:
     model = load_model(Path(config.bundle)) if config.bundle else None
-    verdict = judge(model if isinstance(model, Bundle) else None, seen)
-    lines = [verdict.headline, *verdict.advice]
-    return [*lines, f"Why nothing was learned: {problem}."] if problem else lines
+    return judge(model if isinstance(model, Bundle) else None, seen)
 
 
 def _write_config(folder: Folder, video: Video, config: Config) -> None:

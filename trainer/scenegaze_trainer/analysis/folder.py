@@ -20,6 +20,7 @@ from scenegaze.sources.opening import open_stored
 
 CONFIG_NAME, BUNDLE_NAME = "scene.toml", "scene.gaze"
 _LEDGER_NAME = ".analysis.json"
+_MOST_NAME_LETTERS = 100
 _SAME_SHAPE = 0.02
 ONE_CAMERA = "give each camera's view an --out folder of its own"
 
@@ -95,6 +96,12 @@ def private_folder(path: Path) -> Iterator[None]:
         yield
 
 
+def plain_name(path: Path) -> str:
+    """A file's name without its ending, or a folder's, as text that any record can hold."""
+    name = path.stem if path.is_file() else path.resolve().name
+    return name.encode(errors="replace").decode()[:_MOST_NAME_LETTERS] or "unnamed"
+
+
 def open_videos(paths: Sequence[Path], config: Config) -> list[Video]:
     """Refuses any that cannot be read, before the work starts. A copy counts once."""
     found: dict[str, tuple[Path, float]] = {}
@@ -108,9 +115,7 @@ def open_videos(paths: Sequence[Path], config: Config) -> list[Video]:
             math.isclose(width / height, aspect, rel_tol=_SAME_SHAPE),
             f"{path} has pictures of another shape than {paths[0]}; {ONE_CAMERA}",
         )
-    stems = {
-        id: path.resolve().name if path.is_dir() else path.stem for id, (path, _) in found.items()
-    }
+    stems = {id: plain_name(path) for id, (path, _) in found.items()}
     folded = [stem.lower() for stem in stems.values()]  # as some disks ignore letter case
     return [
         Video(path, id, length_s, stems[id] + f"-{id[:6]}" * (folded.count(stems[id].lower()) > 1))

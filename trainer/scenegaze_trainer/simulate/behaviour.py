@@ -150,10 +150,13 @@ def clearance_m(motion: Motion, others: list[Motion]) -> float:
     return min((gap.min() for gap in gaps), default=np.inf)
 
 
-def plan_crowd(rng: np.random.Generator, seconds: float, cast: Callable[[], Tries]) -> list[Motion]:
+def plan_crowd(
+    rng: np.random.Generator, seconds: float, cast: Callable[[], Tries], quiet: float = 1.0
+) -> list[Motion]:
     """Everyone who sets off within `seconds`; a longer scene begins with the same people.
 
     `cast` gives the next person's tries, of which the first that bumps into nobody is taken.
+    `quiet` stretches the time between arrivals.
     """
     crowd: list[Motion] = []
     start_s = 1.0  # an empty first second gives motion detectors a clean background
@@ -165,7 +168,7 @@ def plan_crowd(rng: np.random.Generator, seconds: float, cast: Callable[[], Trie
                 crowd.append(motion)
                 break
         # Arrivals quicken when the square is quiet, so that short scenes are busy too.
-        start_s += rng.uniform(0.5, 1.5) * (0.8 + 0.45 * len(others))
+        start_s += quiet * rng.uniform(0.5, 1.5) * (0.8 + 0.45 * len(others))
     return crowd
 
 

@@ -20,6 +20,7 @@ class ShopFront(Shoppers):
         }
     )
     stands = Stand(displays["poster"], 1.9), Stand(displays["window"], 0.5)
+    quiet = 2.2  # the motion detector, which needs no download, merges people who overlap
 
     def _route(self, rng: np.random.Generator) -> np.ndarray:
         return crossing(rng, self._camera)

@@ -49,6 +49,7 @@ class Shoppers(Street):
         }
     )
     stands: tuple[Stand, ...] = (Stand(displays["poster"], 1.9),)
+    quiet = 1.0  # stretches the time between arrivals
 
     def __init__(self, seed: int, seconds: float, looking: float = 0.45, **view: Any) -> None:
         self.looking = looking
@@ -79,7 +80,7 @@ class Shoppers(Street):
         return {person for person, m in crowd if not strays(m, self.displays, [], margin)}
 
     def _plan(self, rng: np.random.Generator) -> list[Motion]:
-        crowd = plan_crowd(rng, self.seconds, lambda: self._tries(rng))
+        crowd = plan_crowd(rng, self.seconds, lambda: self._tries(rng), self.quiet)
         # Nobody is left in view at the end, with their look cut short or still to come.
         return [motion for motion in crowd if motion.t[-1] < self.seconds]
 
