@@ -1,4 +1,4 @@
-"""Measures attention through the whole pipeline, as docs/attention.md reports it.
+"""Measures attention through the whole pipeline, on simulated scenes and on PETS.
 
 python tools/attention.py MODEL_DIR CACHE_DIR looks nobody shop rates night
 python tools/attention.py MODEL_DIR CACHE_DIR pets --pets VIDEO
