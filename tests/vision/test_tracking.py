@@ -176,3 +176,18 @@ def test_a_window_is_what_opencv_would_cut(pitch, place):
     large = cv2.warpAffine(WALL, move, (fine, fine), None, flags, cv2.BORDER_REPLICATE)
     wanted = cv2.resize(large, (32, 32), interpolation=cv2.INTER_AREA)
     assert np.abs(window(WALL, *place, pitch, 32).astype(int) - wanted).max() <= 2
+
+
+def test_footage_after_a_gap_is_followed_as_if_it_were_a_new_video():
+    def walk(start_s, wall):
+        for k in range(40):
+            frame = wall.copy()
+            frame[120:240, 20 + 6 * k : 56 + 6 * k] = 30, 40, 90
+            yield start_s + k / 10, frame
+
+    later = WALL[::-1].copy()
+    alone = list(observe(walk(900, later), MotionDetector()))
+    joined = list(observe([*walk(0, WALL), *walk(900, later)], MotionDetector()))[40:]
+    assert sum(len(seen.id) for seen in alone) > 20
+    for one, other in zip(alone, joined, strict=True):
+        assert one.box == pytest.approx(other.box)

@@ -20,6 +20,9 @@ from scenegaze.vision.crop import HEAD_SHAPE
 # For people who stand and who walk: the deviation of errors that more keypoints would only repeat,
 # and the share that are wholly wrong.
 _UNTRAINED_BLUR = np.array([[15, 0.05], [5, 0.02]])
+# Beside keypoints, a forest counts this much less, standing and walking. It learned from walkers,
+# and repeats its mistake on every frame of someone who stands.
+_HELPED_DISCOUNT = np.array([3, 1.5], np.float32)
 
 
 class Estimate(NamedTuple):
@@ -60,10 +63,13 @@ def _estimates(track: np.ndarray, values: np.ndarray) -> Estimates:
 
 class HeadFilter:
     """The image factors and the filter, for checked arrays. With no bundle, it has only the
-    walkers' habit and whatever evidence it is given."""
+    walkers' habit and whatever evidence it is given.
+    It is `helped` if that is the keypoint model's."""
 
-    def __init__(self, bundle: Bundle | None, lag_s: float) -> None:
+    def __init__(self, bundle: Bundle | None, lag_s: float, helped: bool = False) -> None:
         self.chain = bundle.chain if bundle else _untrained_chain()
+        if helped:
+            self.chain = replace(self.chain, evidence_s=self.chain.evidence_s * _HELPED_DISCOUNT)
         self._forest = bundle.forest if bundle else None
         network = bundle.head_network if bundle else None
         self._network = HeadNetworkRunner(network) if network else None

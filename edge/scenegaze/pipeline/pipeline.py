@@ -70,7 +70,7 @@ class Pipeline:
         self._lag_s = _lag_s(config)
         self._settings = _tracking_settings(loaded, self._live)
         self._tracking.configure(self._settings)
-        self._filter: HeadFilter = HeadFilter(loaded.bundle, self._lag_s)
+        self._filter: HeadFilter = HeadFilter(loaded.bundle, self._lag_s, bool(loaded.keypoints))
         folder, has_screen = model_folder(config.model_dir), any(t.at_camera for t in config.target)
         self._faces.use(config.fine, loaded.fine, folder, eager=has_screen)
         self._setup = Setup(

@@ -23,7 +23,7 @@ from scenegaze.vision.detect.scene import CheckedFinder
 from scenegaze.vision.detector import MAX_PEOPLE, Detector
 from scenegaze.vision.heads import HeadFinder, head_heights_px, in_sight, statures_px
 from scenegaze.vision.masks import masked
-from scenegaze.vision.tracker import Tracked, Tracker
+from scenegaze.vision.tracker import KEEP_S, Tracked, Tracker
 from scenegaze.vision.velocities import Velocities
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ class TrackingStage:
     def _track(
         self, t: float, frame: np.ndarray, keep_picture: bool, given: GivenPeople | None
     ) -> "_Waiting":
-        if frame.shape != self._shape:
+        if frame.shape != self._shape or t - self._t > KEEP_S:  # the background is then stale
             self._start(frame)
         background = self._background
         people = (
