@@ -177,7 +177,8 @@ def test_tensorrt_builds_its_engine_at_the_load_and_only_once_for_each_model(tmp
             if not engine.exists():
                 built.append(inputs["rgb"].shape)
                 engine.write_bytes(graph)
-            assert engine.read_bytes() == graph, "could not deserialize engine"
+            if engine.read_bytes() != graph:
+                raise RuntimeError("could not deserialize engine")
             return cpu.run(outputs, inputs)
 
         unchanged = {"get_inputs": cpu.get_inputs, "disable_fallback": cpu.disable_fallback}
