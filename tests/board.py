@@ -44,7 +44,7 @@ def repack(folder, name="scenegaze", extras=("mqtt", "metrics")):
     if any(folder.glob(f"{_wheel_name(name)}-*")):
         return
     found = metadata.distribution(name)
-    files = {"METADATA": found.read_text("METADATA")}
+    files = {"METADATA": found.read_text("METADATA") or found.read_text("PKG-INFO")}
     if name == "scenegaze":
         files["entry_points.txt"] = found.read_text("entry_points.txt")
         for package in (Path(module.__file__).parent for module in (scenegaze, scenegaze_trainer)):

@@ -26,6 +26,7 @@ cdef double RESIZE = 1.7  # and its largest change of stature
 # And its largest mean change of colour: some levels, and a multiple of the track's usual change.
 cdef double UNLIKE = 10, UNLIKE_USUAL = 2, FIRST_USUAL = 16
 cdef double LEVEL_COST = 0.28  # of each level of that change
+cdef double MISSED_COST = 1.5  # so that a hidden person does not take the head of whoever hides them
 cdef double SURE = 0.6  # the score that confirms a newcomer at once, on a slow camera
 cdef double SHOW_S = 0.3  # how long a missed person is still reported, at their predicted place
 cdef double HIDDEN_S = 0.6  # while someone nearer covers that place
@@ -229,7 +230,7 @@ cdef class Tracks:
                 # Someone who is just where they should be may have stepped into other light.
                 if unlike < UNLIKE + UNLIKE_USUAL * track.usual_change or not track.missed and distance < GATE / 8:
                     out[i, j] = (distance + vagueness + LEVEL_COST * unlike + 4 * (1 - found[j, 8])
-                                 + 3 * (not track.confirmed))
+                                 + 3 * (not track.confirmed) + MISSED_COST * track.missed)
         return array
 
     def update(self, const double[:, ::1] found, const float[:, ::1] colours,
