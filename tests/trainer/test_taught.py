@@ -95,6 +95,7 @@ def test_a_real_crowd_teaches_a_finder_and_a_head_network(shared, models, tmp_pa
         "teachers.sample.MOST_HEADS": 200,
         "teachers.directions._STEPS": (40, 40),
         "teachers.directions.LEAST_HEADS": 100,
+        "teachers.directions.Teaching.loses_to": lambda *_: False,  # or it would be dropped
         "learn._ENOUGH_HELD_OUT": 1,
     }.items():
         monkeypatch.setattr(f"scenegaze_trainer.{name}", value)
@@ -109,3 +110,7 @@ def test_a_real_crowd_teaches_a_finder_and_a_head_network(shared, models, tmp_pa
     assert loaded.finder and not loaded.keypoints
     results = list(Pipeline(loaded).run((k / FPS, frame) for k, frame in enumerate(frames[:30])))
     assert sum(person.method == "coarse" for person in results[-1].record.people) >= 3
+    # A later day's footage builds on that bundle, and neither network is lost.
+    later = write_video(tmp_path / "later.mp4", frames[::-1][:40], FPS)
+    updated = train([later], out, Options(Config(model_dir=str(models)), update=out))
+    assert updated.finder and updated.head_network
