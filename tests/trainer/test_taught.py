@@ -95,7 +95,9 @@ def test_a_real_crowd_teaches_a_finder_and_a_head_network(shared, models, tmp_pa
         "teachers.sample.MOST_HEADS": 200,
         "teachers.directions._STEPS": (40, 40),
         "teachers.directions.LEAST_HEADS": 100,
-        "teachers.directions.Teaching.loses_to": lambda *_: False,  # or it would be dropped
+        # These two would rightly turn down networks so weak.
+        "teachers.directions.Teaching.loses_to": lambda *_: False,
+        "learn._require_learned": lambda *_: None,
         "learn._ENOUGH_HELD_OUT": 1,
     }.items():
         monkeypatch.setattr(f"scenegaze_trainer.{name}", value)
